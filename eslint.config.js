@@ -1,4 +1,4 @@
-// For the flame graph's page and the test that drives it. scripts/lint runs this.
+// For the pages and the tests that drive them. scripts/lint runs this.
 'use strict';
 
 const { recommended } = require('@eslint/js').configs;
@@ -29,6 +29,10 @@ module.exports = [
   },
   {
     ignores: ['src/**'],
-    languageOptions: { sourceType: 'commonjs', globals: readonly('process') },
+    languageOptions: {
+      sourceType: 'commonjs',
+      // The last two are for the functions that a test runs in its page.
+      globals: readonly('process', 'URL', 'document', 'window'),
+    },
   },
 ];

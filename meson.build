@@ -9,10 +9,12 @@ project(
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-Wconversion', '-Wshadow', '-Wformat=2', '-Wmissing-prototypes', '-Wvla', '-D_GNU_SOURCE',
+  '-fsigned-char', # as on x86-64, so that text is handled alike on every processor
   '-DRBSAMPLE_VERSION="@0@"'.format(meson.project_version()),
   language: 'c',
 )
 headers = include_directories('include')
+embed = files('scripts/embed')
 
 # Every library that rbsample links is looked up with `static: static`.
 static = get_option('static')
@@ -22,14 +24,19 @@ endif
 
 # Each module defines NAME_dep, and lists the modules that it may use.
 subdir('src/base')
-subdir('src/proc')
+subdir('src/arch')
 subdir('src/elf')
+subdir('src/target')
+subdir('src/host')
 subdir('src/ruby')
 subdir('src/native')
 subdir('src/profile')
 subdir('src/record')
+subdir('src/inspect')
 subdir('src/report')
-subdir('src/serve')
+subdir('src/diff')
+subdir('src/http')
+subdir('src/daemon')
 subdir('src/cli')
 
 # The map says which archives went in, and so whose licences must go with the binary.

@@ -40,7 +40,7 @@ if static
   packaged += custom_target(
     'notices',
     output: 'NOTICES',
-    command: [files('notices'), link_map],
+    command: [files('notices'), link_map, meson.get_external_property('sys_root', '')],
     depends: rbsample,
     capture: true,
     install: true,

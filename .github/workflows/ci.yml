@@ -26,16 +26,19 @@ jobs:
           apt-get -qq update
           apt-get -qq install -y --no-install-recommends bzip2 ca-certificates git
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
           generate-run-shell: false
+      - name: Have the runner write core files where the tests look for them
+        run: echo core > /proc/sys/kernel/core_pattern
       - run: .ci/run
       - run: scripts/package
-      - uses: actions/upload-artifact@v4
+      - run: scripts/package --arch arm64
+      - uses: actions/upload-artifact@v6
         with:
           name: packages
           path: dist/

@@ -25,18 +25,29 @@ spec:
     spec:
       hostPID: true
       automountServiceAccountToken: false
+      tolerations:
+        - operator: Exists  # or tainted nodes are left out
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
+        kubernetes.io/arch: amd64  # or arm64, to match the image
       containers:
         - name: rbsample
           image: registry.example/rbsample:0.1.0
           command: [/rbsample, daemon, --all, --dir=/window/files, --max-disk=500M]
-          args: ["--listen=0.0.0.0:7227", --token-file=/secret/token]
+          args:
+            - --listen=0.0.0.0:7227
+            - --token-file=/secret/token
+            - --max-memory=192M  # three threads may load at once, within the limit below
+            - --max-output=64M
           ports:
             - name: http
               containerPort: 7227
+          # /healthz fails while the folder cannot be written, which a restart would not mend.
           livenessProbe:
+            tcpSocket:
+              port: http
+            timeoutSeconds: 5
+          readinessProbe:
             httpGet:
               path: /healthz
               port: http
@@ -54,7 +65,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [SYS_PTRACE, DAC_READ_SEARCH, SYS_NICE]
+              add: [SYS_PTRACE, DAC_READ_SEARCH, SYS_NICE, SETUID, SETGID, BPF, PERFMON]
             seccompProfile:
               type: RuntimeDefault
             # The default allows tracing only within itself. This field needs Kubernetes 1.30.

@@ -1,6 +1,8 @@
-/* Reading numbers with units. */
+/* Numbers with units. */
 #include "rbsample/base/amount.h"
+#include "rbsample/base/alloc.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,9 +36,18 @@ bool amount_parse_duration(const char *text, nanoseconds *duration)
     return parse_amount(text, units, duration);
 }
 
+static const struct unit size_units[] = {{"", 1},           {"K", 1ULL << 10}, {"M", 1ULL << 20},
+                                         {"G", 1ULL << 30}, {"T", 1ULL << 40}, {0}};
+
 bool amount_parse_size(const char *text, uint64_t *size)
 {
-    static const struct unit units[] = {{"", 1},           {"K", 1ULL << 10}, {"M", 1ULL << 20},
-                                        {"G", 1ULL << 30}, {"T", 1ULL << 40}, {0}};
-    return parse_amount(text, units, size);
+    return parse_amount(text, size_units, size);
+}
+
+char *amount_format_size(uint64_t size)
+{
+    const struct unit *unit = size_units;
+    while (unit[1].suffix && size % unit[1].scale == 0)
+        unit++;
+    return xasprintf("%" PRIu64 "%s", size / unit->scale, *unit->suffix ? unit->suffix : " bytes");
 }

@@ -6,11 +6,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 int file_reopen_regular(int path_fd)
@@ -102,6 +104,61 @@ static char *temporary_name(const char *path)
     return xasprintf("%.*s.rbsample-%016llx.tmp", folder, path, (unsigned long long)salt);
 }
 
+/* In a folder that is shared, as /tmp is, anyone could lay a file in wait to be given the output.
+ */
+static bool may_be_planted(const struct stat *old, const char *folder)
+{
+    struct stat place;
+    return old->st_uid != geteuid() &&
+           (stat(folder, &place) != 0 ||
+            (old->st_uid != place.st_uid && (place.st_mode & (S_IWGRP | S_IWOTH))));
+}
+
+/* The mode's bits for the group are an ACL's mask, so without the ACL they could give too much. */
+static bool copy_acl(int fd, const char *path)
+{
+    static const char name[] = "system.posix_acl_access";
+    SCOPED_FREE char *acl = xcalloc(XATTR_SIZE_MAX, 1);
+    ssize_t size = lgetxattr(path, name, acl, XATTR_SIZE_MAX);
+    if (size > 0)
+        return fsetxattr(fd, name, acl, (size_t)size, 0) == 0;
+    (void)fremovexattr(fd, name); /* one that the folder handed down */
+    return true;
+}
+
+/* Only root may give a file away. Where that is refused, nobody gains access by it. */
+static void copy_access(int fd, const char *path, const struct stat *old)
+{
+    mode_t mode = old->st_mode & ACCESSPERMS;
+    if (fchown(fd, (uid_t)-1, old->st_gid) != 0 || !copy_acl(fd, path))
+        mode &= S_IRWXU | (mode & S_IRWXO) << 3 | S_IRWXO;
+    (void)!fchmod(fd, mode);
+    (void)!fchown(fd, old->st_uid, (gid_t)-1);
+}
+
+static void create_beside(struct output_file *file, const char *path)
+{
+    SCOPED_FREE char *prefix = xstrndup(path, (size_t)(text_base_name(path) - path));
+    SCOPED_FREE char *folder = xasprintf("%s.", prefix);
+    struct stat old;
+    bool copies = lstat(path, &old) == 0 && S_ISREG(old.st_mode) && !may_be_planted(&old, folder);
+    /* A link or a stranger's file can make the output more private, but never less. */
+    mode_t mode = DEFFILEMODE;
+    struct stat followed;
+    if (copies)
+        mode = S_IRUSR | S_IWUSR;
+    else if (stat(path, &followed) == 0 && S_ISREG(followed.st_mode))
+        mode &= followed.st_mode | S_IRWXU;
+
+    file->temporary = temporary_name(path);
+    file->fd = open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
+    file->unnamed = file->fd >= 0;
+    if (!file->unnamed)
+        file->fd = open(file->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file->fd >= 0 && copies)
+        copy_access(file->fd, path, &old);
+}
+
 bool output_file_open(struct output_file *file, const char *path, bool chosen, struct error *error)
 {
     *file = (struct output_file){.fd = -1};
@@ -120,12 +177,7 @@ bool output_file_open(struct output_file *file, const char *path, bool chosen, s
     } else {
         if (exists && S_ISREG(status.st_mode) && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
             return cannot_write(path, errno, error);
-        file->temporary = temporary_name(path);
-        SCOPED_FREE char *folder = xasprintf("%.*s.", (int)(text_base_name(path) - path), path);
-        file->fd = open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
-        file->unnamed = file->fd >= 0;
-        if (!file->unnamed)
-            file->fd = open(file->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        create_beside(file, path);
     }
     if (file->fd < 0) {
         cannot_write(path, errno, error);

@@ -20,6 +20,13 @@ string_id strings_intern(struct strings *pool, const char *text, bool *added)
     return id;
 }
 
+string_id strings_find(const struct strings *pool, const char *text)
+{
+    XXH128_hash_t digest = XXH3_128bits(text, strlen(text));
+    const struct string_row *row = table_find(&pool->rows, &digest);
+    return row ? (string_id)(row - pool->rows.items) + 1 : 0;
+}
+
 const char *strings_text(const struct strings *pool, string_id id)
 {
     return id ? pool->rows.items[id - 1].text : "";

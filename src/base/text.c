@@ -8,9 +8,9 @@
 
 typedef VEC(char) text_buffer;
 
-/* The length of the well-formed UTF-8 sequence at `bytes`, or zero. */
-static size_t decode(const uint8_t *bytes, size_t left, uint32_t *point)
+size_t text_decode_utf8(const char *text, size_t left, uint32_t *point)
 {
+    const uint8_t *bytes = (const uint8_t *)text;
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     uint8_t lead = bytes[0];
     *point = lead;
@@ -36,15 +36,51 @@ static void append(text_buffer *text, const char *bytes, size_t length)
     memcpy(vec_extend(text, length), bytes, length);
 }
 
+struct point_range {
+    uint32_t first, last;
+};
+
+static bool is_among(uint32_t point, const struct point_range *ranges)
+{
+    while (ranges->last && ranges->last < point)
+        ranges++;
+    return ranges->last && ranges->first <= point;
+}
+
+/*
+ * These hide text or turn it round: Unicode's Default_Ignorable_Code_Point, the separators of lines
+ * and paragraphs, and the marks of interlinear annotation.
+ */
+static bool is_invisible(uint32_t point)
+{
+    static const struct point_range ranges[] = {
+        {0xad, 0xad},       {0x34f, 0x34f},     {0x61c, 0x61c},
+        {0x115f, 0x1160},   {0x17b4, 0x17b5},   {0x180b, 0x180f},
+        {0x200b, 0x200f},   {0x2028, 0x202e},   {0x2060, 0x206f},
+        {0x3164, 0x3164},   {0xfe00, 0xfe0f},   {0xfeff, 0xfeff},
+        {0xffa0, 0xffa0},   {0xfff0, 0xfffb},   {0x1bca0, 0x1bca3},
+        {0x1d173, 0x1d17a}, {0xe0000, 0xe0fff}, {0}};
+    return is_among(point, ranges);
+}
+
+/* Persian, the Indic scripts and emoji are spelled with joiners and selectors. ASCII never is. */
+static bool shapes_last_character(const text_buffer *text, uint32_t point)
+{
+    static const struct point_range ranges[] = {{0x200c, 0x200d}, {0xfe0e, 0xfe0f}, {0}};
+    return is_among(point, ranges) && text->count > 0 && (uint8_t)*vec_last(text) >= 0x80;
+}
+
 /* Appends the character at `bytes`, and gives how many bytes it took. */
 static size_t append_character(text_buffer *text, const char *bytes, size_t left, bool source)
 {
     uint32_t point;
-    size_t length = decode((const uint8_t *)bytes, left, &point);
+    size_t length = text_decode_utf8(bytes, left, &point);
     bool layout = source && (point == '\n' || point == '\t');
+    char escape[16];
     if (!layout && (point < 0x20 || (point >= 0x7f && point < 0xa0))) {
-        char escape[8];
         append(text, escape, (size_t)snprintf(escape, sizeof escape, "\\x%02X", point));
+    } else if (is_invisible(point) && !shapes_last_character(text, point)) {
+        append(text, escape, (size_t)snprintf(escape, sizeof escape, "\\u{%04X}", point));
     } else if (length == 0) {
         char latin1[] = {(char)(0xc0 | point >> 6), (char)(0x80 | (point & 0x3f))};
         append(text, latin1, sizeof latin1);

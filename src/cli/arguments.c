@@ -72,6 +72,17 @@ nanoseconds cli_parse_duration(const struct argp_state *state, const char *optio
     return duration;
 }
 
+struct moment cli_parse_moment(const struct argp_state *state, const char *option, const char *text)
+{
+    struct moment moment;
+    if (!moment_parse(text, &moment))
+        cli_usage_error(state,
+                        "%s takes a time such as 15:18:00 or 2026-03-01T15:18:00Z, or one from the "
+                        "start such as 500ms or 5m, not '%s'",
+                        option, text);
+    return moment;
+}
+
 uint64_t cli_parse_size(const struct argp_state *state, const char *option, const char *text)
 {
     uint64_t size;

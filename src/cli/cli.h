@@ -2,8 +2,8 @@
 #pragma once
 
 #include "rbsample/base/file.h"
+#include "rbsample/profile/window/folder.h"
 #include "rbsample/report/report.h"
-#include "rbsample/serve/folder.h"
 
 #include <argp.h>
 
@@ -20,6 +20,7 @@ int cli_layout(int argc, char **argv);
 /* Records one run quietly, with the defaults. Gives its status as `record` would. */
 int cli_record_run(char *const *command, const char *recording_path, const char *const *meta);
 int cli_report(int argc, char **argv);
+int cli_requests(int argc, char **argv);
 int cli_annotate(int argc, char **argv);
 int cli_diff(int argc, char **argv);
 int cli_compare(int argc, char **argv);
@@ -27,7 +28,7 @@ int cli_top(int argc, char **argv);
 int cli_daemon(int argc, char **argv);
 int cli_view(int argc, char **argv);
 /* `view` with its defaults, for `record --open`. It serves until SIGINT or SIGTERM. */
-int cli_view_recording(const char *recording);
+int cli_view_recording(const char *recording, uint64_t max_memory, uint64_t max_output);
 
 /* Messages, on standard error (message.c). */
 
@@ -53,6 +54,8 @@ void cli_demand_recording(const struct argp_state *state) __attribute__((noretur
 /* `option` is the name to blame, such as "--rate". */
 nanoseconds cli_parse_duration(const struct argp_state *state, const char *option,
                                const char *text);
+struct moment cli_parse_moment(const struct argp_state *state, const char *option,
+                               const char *text);
 uint64_t cli_parse_size(const struct argp_state *state, const char *option, const char *text);
 uint64_t cli_parse_integer(const struct argp_state *state, const char *option, const char *text,
                            uint64_t lowest, uint64_t highest);
@@ -64,7 +67,7 @@ unsigned cli_parse_word(const struct argp_state *state, const char *option, cons
 enum native_mode cli_parse_native(const struct argp_state *state, const char *text);
 #define CLI_MEASURES                                                               \
     "wall, cpu, gvl-wait, gvl-blame, gc, allocations, allocated-bytes, retained, " \
-    "retained-objects or unexamined"
+    "retained-objects, unexamined or resident"
 enum profile_measure cli_parse_measure(const struct argp_state *state, const char *text);
 const struct report_format *cli_parse_format(const struct argp_state *state, const char *text);
 /* `format` is NULL when only a recording is written. */
@@ -76,11 +79,23 @@ const struct report_format *cli_parse_ending(const struct argp_state *state, con
 /* Opens the file that -o names, unless that would replace a recording (output.c). */
 bool cli_open_output(struct output_file *file, const char *path, struct error *error);
 
+/* A child parser for --max-memory and --max-output (limits.c). Its input says where they go. */
+struct cli_limits {
+    uint64_t *max_memory;
+    uint64_t *max_output;
+};
+
+extern const struct argp cli_limits_argp;
+#define CLI_LIMITS_CHILD                                  \
+    {                                                     \
+        &cli_limits_argp, .header = "Limits:", .group = 9 \
+    }
+
 /* Recordings (recordings.c). */
 
 /* A child parser for --thread, --pid and the other filters. Its input is a profile_filter. */
 extern const struct argp cli_filter_argp;
-/* The children of a command that has only that one. */
+/* The children of a command that has that one, and then the limits. */
 extern const struct argp_child cli_filter_children[];
 
 /* The recording beside a profile: "app.rbsample" for "app.json.gz" or itself. The caller frees. */
@@ -93,9 +108,15 @@ bool cli_list_folder(path_list *paths, const char *folder, struct error *error);
  */
 struct profile *cli_load(char *const *names, size_t count, const struct profile_filter *filter,
                          struct error *error);
+/* Warns, with the reason, if the profile has samples and none has a label. */
+void cli_explain_missing_labels(const struct profile *profile);
+/* Warns of whatever is missing from a profile, or odd in its recordings. */
+void cli_warn_of_losses(const struct profile *profile);
 /* A method's full name, from that or from an end of it that fits only one. The caller frees it. */
 char *cli_find_method(const struct profile *profile, enum profile_measure asked, const char *name,
                       struct error *error);
 
+/* A path as it can be shown, and pasted into a shell (summary.c). The caller frees it. */
+char *cli_quote_path(const char *path);
 /* The end of `record`, on standard error (summary.c). `output` is NULL with no profile. */
 void cli_summary(const struct profile *profile, const char *recording, const char *output);

@@ -1,6 +1,7 @@
 /* Finding the recordings that the user means, and the options that filter them. */
 #include "cli.h"
 #include "rbsample/base/text.h"
+#include "rbsample/report/requests.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -16,7 +17,16 @@ enum {
     OPTION_TO,
     OPTION_NATIVE,
     OPTION_NO_GC,
+    OPTION_NO_IDLE,
+    OPTION_APP,
 };
+
+/* Times of day may lie either side of midnight, so those are judged against the recording. */
+static bool is_backwards(struct moment from, struct moment to)
+{
+    return from.kind == to.kind && (to.kind == MOMENT_OFFSET || to.kind == MOMENT_UNIX) &&
+           to.value <= from.value;
+}
 
 static error_t parse_filter(int key, char *value, struct argp_state *state)
 {
@@ -32,11 +42,11 @@ static error_t parse_filter(int key, char *value, struct argp_state *state)
         filter->label = value;
         return 0;
     case OPTION_FROM:
-        filter->from = cli_parse_duration(state, "--from", value);
+        filter->from_moment = cli_parse_moment(state, "--from", value);
         return 0;
     case OPTION_TO:
-        filter->to = cli_parse_duration(state, "--to", value);
-        if (filter->to == 0)
+        filter->to_moment = cli_parse_moment(state, "--to", value);
+        if (filter->to_moment.kind == MOMENT_OFFSET && filter->to_moment.value == 0)
             cli_usage_error(state, "--to must be later than the start of the recording");
         return 0;
     case OPTION_NATIVE:
@@ -46,8 +56,14 @@ static error_t parse_filter(int key, char *value, struct argp_state *state)
     case OPTION_NO_GC:
         filter->no_gc = true;
         return 0;
+    case OPTION_NO_IDLE:
+        filter->no_idle = true;
+        return 0;
+    case OPTION_APP:
+        filter->app = true;
+        return 0;
     case ARGP_KEY_END:
-        if (filter->to && filter->to <= filter->from)
+        if (is_backwards(filter->from_moment, filter->to_moment))
             cli_usage_error(state, "--to must be later than --from");
         return 0;
     default:
@@ -59,16 +75,22 @@ static const struct argp_option filter_options[] = {
     {"thread", OPTION_THREAD, "GLOB", .doc = "Only the threads with this name"},
     {"pid", OPTION_PID, "PID", .doc = "Only this process"},
     {"label", OPTION_LABEL, "GLOB", .doc = "Only the samples with this label"},
-    {"from", OPTION_FROM, "TIME", .doc = "Only from this long after the recording began"},
-    {"to", OPTION_TO, "TIME", .doc = "Only until this long after it began"},
+    {"from", OPTION_FROM, "TIME",
+     .doc = "Only from 15:18:00, an ISO 8601 time, or this long after the recording began"},
+    {"to", OPTION_TO, "TIME", .doc = "Only until such a time"},
     {"native", OPTION_NATIVE, "auto|all|none",
      .doc = "Which native frames to show (default: as recorded)"},
     {"no-gc", OPTION_NO_GC, .doc = "Leave out the samples taken during GC"},
+    {"no-idle", OPTION_NO_IDLE, .doc = "Leave out threads while they wait for work"},
+    {"app", OPTION_APP,
+     .doc =
+         "Show only the application's frames, each with the time of the gems and C that it calls"},
     {0},
 };
 
 const struct argp cli_filter_argp = {.options = filter_options, .parser = parse_filter};
-const struct argp_child cli_filter_children[] = {{&cli_filter_argp, .header = "Filters:"}, {0}};
+const struct argp_child cli_filter_children[] = {
+    {&cli_filter_argp, .header = "Filters:"}, CLI_LIMITS_CHILD, {0}};
 
 char *cli_recording_path(const char *profile_path)
 {
@@ -145,14 +167,59 @@ static void drop_repeats(path_list *paths)
     table_free(&seen);
 }
 
+static bool has_label(const struct profile *profile)
+{
+    SCOPED(run_walk_abandon) struct run_walk walk = {.profile = profile};
+    return run_walk_next(&walk);
+}
+
+void cli_explain_missing_labels(const struct profile *profile)
+{
+    if (profile->threads.count == 0 || has_label(profile))
+        return;
+    struct error why = report_why_unlabelled(profile);
+    cli_warn_error(&why);
+}
+
+/* What --label left out is not in the profile, so it is read again to say what there is. */
+static void explain_label(const path_list *paths, struct profile_filter filter)
+{
+    filter.label = NULL;
+    struct error ignored;
+    SCOPED(profile_free_scoped)
+    struct profile *profile = profile_window_load(paths, &filter, &ignored);
+    if (!profile)
+        return;
+    cli_explain_missing_labels(profile);
+    SCOPED(profile_requests_free) struct profile_requests requests = profile_requests_of(profile);
+    if (requests.labels.count)
+        cli_note("--label must match a whole label, such as %s; * stands for any text",
+                 profile_text(profile, requests.labels.items[0].label));
+}
+
 static void explain_emptiness(const struct profile *profile, const struct profile_filter *filter)
 {
-    if (filter->from && profile->end == profile->start)
-        cli_warn("--from is past the end: %.1f s were recorded",
-                 (double)profile->stats.duration / (double)SECOND);
-    else if (filter->thread || filter->label || filter->pid || filter->from || filter->to)
+    nanoseconds began = profile->header.start;
+    bool has_times = filter->from_moment.kind || filter->to_moment.kind;
+    if (has_times && profile->end == profile->start)
+        cli_warn("%s: %.1f s were recorded, from %s",
+                 profile->start == began                             ? "--to is before the start"
+                 : profile->start >= began + profile->stats.duration ? "--from is past the end"
+                                                                     : "--to is before --from",
+                 (double)profile->stats.duration / (double)SECOND, moment_text(began).text);
+    else if (filter->thread || filter->label || filter->pid || has_times)
         cli_warn("no sample passes the filter; `--by thread`, `--by process` and `--by label` "
                  "list what there is");
+    else if (filter->no_idle)
+        cli_warn("no sample passes --no-idle: every thread was waiting for work");
+}
+
+void cli_warn_of_losses(const struct profile *profile)
+{
+    vec_each (loss, &profile->losses)
+        cli_warn_error(loss);
+    vec_each (warning, &profile->warnings)
+        cli_warn_error(warning);
 }
 
 struct profile *cli_load(char *const *names, size_t count, const struct profile_filter *filter,
@@ -164,15 +231,16 @@ struct profile *cli_load(char *const *names, size_t count, const struct profile_
             return NULL;
     }
     drop_repeats(&paths);
-    struct profile *profile = serve_folder_load(&paths, filter, error);
+    struct profile *profile = profile_window_load(&paths, filter, error);
     if (!profile)
         return NULL;
-    vec_each (loss, &profile->losses)
-        cli_warn_error(loss);
+    cli_warn_of_losses(profile);
     if (profile->overlaps)
         cli_warn("these recordings overlap, and the time that they share counts twice");
     if (filter && profile->threads.count == 0)
         explain_emptiness(profile, filter);
+    if (filter && filter->label && profile->threads.count == 0)
+        explain_label(&paths, *filter);
     return profile;
 }
 
@@ -191,7 +259,8 @@ char *cli_find_method(const struct profile *profile, enum profile_measure asked,
     size_t short_count = 0;
     size_t similar_count = 0;
     vec_each (row, &ranking.rows) {
-        if (strcmp(row->name, name) == 0)
+        if (strcmp(row->name, name) == 0 ||
+            profile_func_is_named(profile, &profile->funcs.items[row->func], name))
             return xstrdup(name);
         if (!strchr(row->name, ' ') &&
             (text_ends_with(row->name, instance) || text_ends_with(row->name, singleton) ||

@@ -1,5 +1,6 @@
 /* Taking signals in turn, at moments of our choosing. */
-#include "record.h"
+#include "signals.h"
+#include "rbsample/base/alloc.h"
 
 #include <unistd.h>
 

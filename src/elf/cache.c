@@ -1,9 +1,7 @@
 /* Choosing the file that is really behind a mapping, and keeping its image for other processes. */
 #include "cache.h"
 #include "image_private.h"
-#include "rbsample/base/file.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 enum {
@@ -142,9 +140,7 @@ static struct elf_image *open_image(struct wanted *wanted)
     if (code->inode) {
         image = try_file(wanted, process->open_mapped(process, code));
         if (!image)
-            image = try_file(wanted, process->open_path(process, code->path));
-        if (!image)
-            image = try_file(wanted, file_open_regular(AT_FDCWD, code->path));
+            image = try_file(wanted, address_space_open_listed(process, code->path));
     }
     if (!image && wanted->has_headers)
         image = elf_image_from_memory(&wanted->headers, process->memory, wanted->start);

@@ -1,19 +1,19 @@
 /* Finding separate debug files where GDB would, and making sure that they are the right ones. */
 #include "file.h"
-#include "rbsample/base/file.h"
 #include "rbsample/base/text.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
-static const off_t checksum_limit = (off_t)2 << 30;
+static const struct rights own_rights = {.holder = RIGHTS_OF_SELF};
 
 struct search {
     struct address_space *process;
+    bool trusts_names; /* they come from a file of ours, or one that the user named */
     struct elf_build_id build_id;
     bool has_checksum;
     uint32_t checksum;
@@ -24,18 +24,24 @@ static bool has_checksum(int fd, uint32_t wanted)
 {
     uint8_t block[1 << 14];
     uLong sum = crc32(0, NULL, 0);
-    for (off_t at = 0; at < checksum_limit;) {
+    struct stat status;
+    if (fstat(fd, &status) != 0 || status.st_size > ELF_WHOLE_FILE_LIMIT)
+        return false;
+    for (off_t at = 0; at < status.st_size;) {
         ssize_t got = pread(fd, block, sizeof block, at);
         if (got <= 0)
-            return got == 0 && sum == wanted;
+            return false;
         sum = crc32(sum, block, (uInt)got);
         at += got;
     }
-    return false;
+    return sum == wanted;
 }
 
 static bool is_wanted(const struct search *search, const struct elf_file *file)
 {
+    /* With no sections it has nothing to give, and libdw would read a segment of any size. */
+    if (!elf_nextscn(file->elf, NULL))
+        return false;
     const void *bytes = NULL;
     ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
     if (size > 0 && *search->build_id.hex) {
@@ -52,21 +58,72 @@ static bool try_descriptor(const struct search *search, int fd, const char *path
     return search->found->elf != NULL;
 }
 
+static bool try_ours(const struct search *search, const struct rights *rights, const char *path)
+{
+    bool found = try_descriptor(search, rights_open(rights, path), path);
+    search->found->is_ours = found;
+    return found;
+}
+
 static bool try_path(const struct search *search, const char *prefix, const char *folder,
                      const char *name)
 {
     SCOPED_FREE char *path = xasprintf("%s%s%s", prefix, folder, name);
     struct address_space *process = search->process;
-    if (process && *path == '/' && try_descriptor(search, process->open_path(process, path), path))
+    if (process && *path == '/' &&
+        try_descriptor(search, address_space_open_listed(process, path), path))
         return true;
-    return try_descriptor(search, file_open_regular(AT_FDCWD, path), path);
+    return search->trusts_names && try_ours(search, &own_rights, path);
+}
+
+/* Our own folders serve a container that has no debug files, but its names must stay in them. */
+static bool try_debug_folder(const struct search *search, const struct rights *rights,
+                             const char *prefix, const char *folder, const char *name)
+{
+    if (try_path(search, prefix, folder, name))
+        return true;
+    SCOPED_FREE char *path = xasprintf("%s%s%s", prefix, folder, name);
+    return !search->trusts_names && !strstr(path + strlen(prefix), "../") &&
+           try_ours(search, rights, path);
 }
 
 static bool try_debug_folders(const struct search *search, const char *folder, const char *name)
 {
+    const struct rights everyone = {.holder = RIGHTS_OF_EVERYONE};
     const char *chosen = getenv("RBSAMPLE_DEBUG_DIR");
-    return (chosen && *chosen && try_path(search, chosen, folder, name)) ||
-           try_path(search, SYSTEM_FOLDER, folder, name);
+    return (chosen && *chosen && try_debug_folder(search, &own_rights, chosen, folder, name)) ||
+           try_debug_folder(search, &everyone, SYSTEM_FOLDER, folder, name);
+}
+
+bool elf_debug_has_servers(void)
+{
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    return urls && urls[strspn(urls, " ")];
+}
+
+/* libdebuginfod cannot be asked for what it has without going to the network for the rest. */
+static char *debuginfod_cache(void)
+{
+    const char *chosen = getenv("DEBUGINFOD_CACHE_PATH");
+    const char *caches = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    if (chosen)
+        return xstrdup(chosen);
+    SCOPED_FREE char *older = xasprintf("%s/.debuginfod_client_cache", home ? home : "");
+    if (access(older, F_OK) == 0)
+        return xstrdup(older);
+    return caches && *caches ? xasprintf("%s/debuginfod_client", caches)
+                             : xasprintf("%s/.cache/debuginfod_client", home ? home : "");
+}
+
+/* A server wrote it, so the links in it are not followed as our own. */
+static bool try_fetched(const struct search *search)
+{
+    if (!elf_debug_has_servers())
+        return false;
+    SCOPED_FREE char *cache = debuginfod_cache();
+    SCOPED_FREE char *path = xasprintf("%s/%s/debuginfo", cache, search->build_id.hex);
+    return try_descriptor(search, rights_open(&own_rights, path), path);
 }
 
 static bool try_build_id(const struct search *search)
@@ -75,7 +132,7 @@ static bool try_build_id(const struct search *search)
     if (!*hex)
         return false;
     SCOPED_FREE char *name = xasprintf("%.2s/%s.debug", hex, hex + 2);
-    return try_debug_folders(search, "/.build-id/", name);
+    return try_debug_folders(search, "/.build-id/", name) || try_fetched(search);
 }
 
 /* With its final slash, or "". */
@@ -103,7 +160,8 @@ static bool read_link(const Elf_Data *data, struct link *link)
 void elf_debug_find(struct elf_file *debug, const struct elf_build_id *build_id, Elf *binary,
                     const char *path, struct address_space *process)
 {
-    struct search search = {.process = process, .build_id = *build_id, .found = debug};
+    struct search search = {
+        .process = process, .trusts_names = !process, .build_id = *build_id, .found = debug};
     struct link link;
     if (try_build_id(&search) || !read_link(elf_section_bytes(binary, ".gnu_debuglink"), &link) ||
         strchr(link.name, '/'))
@@ -125,6 +183,7 @@ void elf_debug_find_shared(struct elf_source *source, struct address_space *proc
     struct link link;
     if (read_link(data, &link)) {
         struct search search = {.process = process,
+                                .trusts_names = !process || source->file.is_ours,
                                 .build_id = elf_build_id_of(link.rest, link.rest_size),
                                 .found = &source->shared};
         SCOPED_FREE char *folder = folder_of(source->file.path);
@@ -135,4 +194,24 @@ void elf_debug_find_shared(struct elf_source *source, struct address_space *proc
             try_build_id(&search);
     }
     source->lacks_shared = data && !source->shared.elf;
+}
+
+bool elf_debug_shared_id(Elf *elf, struct elf_build_id *build_id)
+{
+    struct link link;
+    if (!read_link(elf_section_bytes(elf, ".gnu_debugaltlink"), &link))
+        return false;
+    *build_id = elf_build_id_of(link.rest, link.rest_size);
+    return *build_id->hex;
+}
+
+bool elf_debug_find_fetched(struct elf_source *debug, const struct elf_build_id *build_id)
+{
+    struct search search = {.build_id = *build_id, .found = &debug->file};
+    if (!debug->file.elf && !try_fetched(&search))
+        return false;
+    search.found = &debug->shared;
+    debug->lacks_shared =
+        elf_debug_shared_id(debug->file.elf, &search.build_id) && !try_fetched(&search);
+    return true;
 }

@@ -40,6 +40,8 @@ static struct dynamic_tables find_tables(struct elf_image *image)
             tables.names = unrelocated(image, value);
         else if (entries[at].d_tag == DT_STRSZ)
             tables.names_size = value;
+        else if (entries[at].d_tag == DT_NEEDED)
+            vec_push(&image->exports.needed, value);
         else if (entries[at].d_tag == DT_HASH)
             tables.hash = unrelocated(image, value);
         else if (entries[at].d_tag == DT_GNU_HASH)
@@ -99,7 +101,7 @@ const struct elf_exports *elf_image_exports(struct elf_image *image)
         return exports;
     exports->symbols = elf_image_copy(image, tables.symbols, count, sizeof(Elf64_Sym));
     exports->names = elf_image_copy(image, tables.names, tables.names_size, 1);
-    exports->names_size = tables.names_size;
+    exports->names_size = exports->names ? tables.names_size : 0;
     exports->count = exports->symbols && exports->names ? count : 0;
     return exports;
 }

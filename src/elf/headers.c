@@ -1,5 +1,5 @@
 /* The ELF header, the program headers and the build id. */
-#include "headers.h"
+#include "rbsample/elf/headers.h"
 #include "rbsample/base/alloc.h"
 
 #include <stdio.h>
@@ -98,7 +98,7 @@ static bool read_headers(struct elf_headers *headers, struct memory *memory, rem
 
 bool elf_headers_from_file(struct elf_headers *headers, int fd)
 {
-    struct file_memory file = {{read_file}, fd};
+    struct file_memory file = {{.read = read_file}, fd};
     return read_headers(headers, &file.memory, 0, false);
 }
 

@@ -5,21 +5,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <sys/stat.h>
 
 enum {
     REBUILT_LIMIT = 256 << 20,
     COPY_LIMIT = 64 << 20
 };
 
+/* Images need no common owner, so only a counter can tell them all apart. */
+static uint64_t next_serial(void)
+{
+    static atomic_uint_fast64_t last_serial;
+    return atomic_fetch_add(&last_serial, 1) + 1;
+}
+
 static struct elf_image *image_new(const struct elf_headers *headers)
 {
-    /* Images need no common owner, so only a counter can tell them all apart. */
-    static atomic_uint_fast64_t last_serial;
-
     struct elf_image *image = xcalloc(1, sizeof *image);
     image->references = 1;
-    image->serial = atomic_fetch_add(&last_serial, 1) + 1;
+    image->serial = next_serial();
     image->headers = *headers;
     for (size_t at = 0; at < headers->file.e_phnum; at++) {
         const Elf64_Phdr *program = &headers->programs[at];
@@ -104,6 +107,16 @@ void elf_image_find_debug(struct elf_image *image, const char *path, struct addr
     elf_debug_find_shared(&image->debug, process);
 }
 
+void elf_image_find_fetched(struct elf_image *image)
+{
+    if (!elf_debug_find_fetched(&image->debug, &image->headers.build_id))
+        return;
+    image->serial = next_serial();
+    image->symbols.loaded = false;
+    image->symbols.functions.count = image->symbols.data.count = 0;
+    image->inferred.bounds.count = 0;
+}
+
 struct elf_image *elf_image_open(const char *path, struct error *error)
 {
     int fd = file_open_regular(AT_FDCWD, path);
@@ -132,8 +145,11 @@ void elf_image_release(struct elf_image *image)
         dwarf_cfi_end(image->unwind.cfi);
     elf_end(image->unwind.whole_file);
     free(image->unwind.entries);
+    vec_free(&image->inferred.bounds);
+    table_free(&image->inferred.callees);
     free(image->exports.symbols);
     free(image->exports.names);
+    vec_free(&image->exports.needed);
     vec_free(&image->symbols.functions);
     vec_free(&image->symbols.data);
     elf_source_close(&image->binary);
@@ -146,6 +162,11 @@ void elf_image_release(struct elf_image *image)
 uint64_t elf_image_serial(const struct elf_image *image)
 {
     return image->serial;
+}
+
+const struct arch *elf_image_arch(const struct elf_image *image)
+{
+    return arch_for_machine(image->headers.file.e_machine);
 }
 
 const char *elf_image_build_id(const struct elf_image *image)
@@ -195,25 +216,4 @@ void *elf_image_copy(struct elf_image *image, uint64_t address, size_t count, si
         return bytes;
     free(bytes);
     return NULL;
-}
-
-bool elf_image_is_file(const struct elf_image *image, int fd)
-{
-    SCOPED_FD int held = fd;
-    struct stat own;
-    struct stat other;
-    if (held < 0 || !image->binary.file.elf || fstat(image->binary.file.fd, &own) != 0 ||
-        fstat(held, &other) != 0 || own.st_dev != other.st_dev || own.st_ino != other.st_ino)
-        return false;
-    uint64_t size = (uint64_t)own.st_size;
-    for (size_t at = 0; at < image->headers.file.e_phnum; at++) {
-        const Elf64_Phdr *program = &image->headers.programs[at];
-        uint64_t offset;
-        if (program->p_offset > size || program->p_filesz > size - program->p_offset)
-            return false;
-        if ((program->p_type == PT_DYNAMIC || program->p_type == PT_GNU_EH_FRAME) &&
-            !(file_offset(image, program->p_vaddr, 1, &offset) && offset == program->p_offset))
-            return false;
-    }
-    return true;
 }

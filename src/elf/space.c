@@ -1,17 +1,24 @@
 /* Sorting a process's mappings into libraries and generated code. */
 #include "cache.h"
-#include "image_private.h"
-#include "rbsample/base/file.h"
+#include "rbsample/base/alloc.h"
 #include "rbsample/base/text.h"
 
-#include <fcntl.h>
+#include <xxhash.h>
+
+enum {
+    FIRST_PAGE = 4096
+};
 
 struct library {
     struct elf_library public;
     char *path;
     mapping_list mappings; /* their paths are all `path` */
     struct elf_image *image;
-    bool tried; /* for an image, since the map was last read */
+    bool tried;          /* for an image, since the map was last read */
+    uint64_t digest;     /* of its first page, which holds its headers and its build id */
+    uint64_t generation; /* of the last map that had it */
+    nanoseconds gone_at; /* when it was last found to have been unloaded */
+    bool is_gone;
 };
 
 struct code_range {
@@ -23,6 +30,7 @@ struct code_range {
 struct elf_space {
     struct elf_cache *cache;
     struct address_space *process;
+    struct debug_fetcher *fetcher; /* or NULL */
     VEC(struct library *) libraries;
     VEC(struct code_range) files; /* both lowest first */
     VEC(struct code_range) generated;
@@ -63,12 +71,25 @@ static size_t end_of_load(const mapping_list *map, size_t first)
     return last + 1;
 }
 
+/* Zero if nothing is mapped there. */
+static uint64_t digest_at(const struct elf_space *space, remote_addr start)
+{
+    uint8_t page[FIRST_PAGE];
+    return memory_read(space->process->memory, start, page, sizeof page)
+               ? XXH3_64bits(page, sizeof page)
+               : 0;
+}
+
 static struct library *library_starting_with(struct elf_space *space, const struct mapping *first)
 {
-    vec_each (each, &space->libraries)
-        if ((*each)->public.start == first->start && is_same_file((*each)->mappings.items, first))
+    vec_each (each, &space->libraries) {
+        /* A file that was unloaded may have been written again, and kept its inode. */
+        if ((*each)->public.start == first->start && is_same_file((*each)->mappings.items, first) &&
+            (!(*each)->is_gone || (*each)->digest == digest_at(space, first->start)))
             return *each;
+    }
     struct library *library = xcalloc(1, sizeof *library);
+    library->digest = digest_at(space, first->start);
     library->path = xstrdup(first->path);
     library->public = (struct elf_library){.path = library->path, .start = first->start};
     vec_push(&space->libraries, library);
@@ -87,6 +108,8 @@ static void add_load(struct elf_space *space, const struct mapping *mappings, si
     library->public.end = mappings[count - 1].end;
     library->mappings.count = 0;
     library->tried = false;
+    library->generation = space->generation;
+    library->is_gone = false;
     for (size_t at = 0; at < count; at++) {
         struct mapping mapping = mappings[at];
         if (!is_library(&mapping))
@@ -115,6 +138,27 @@ static void add_generated(struct elf_space *space, const mapping_list *map)
     }
 }
 
+static void mark_gone(struct library *library)
+{
+    library->is_gone = true;
+    library->gone_at = clock_now();
+}
+
+/* Nothing tells when one library took another's place, but that it was before this was seen. */
+static void note_departures(struct elf_space *space)
+{
+    vec_each (old, &space->libraries) {
+        if (!(*old)->is_gone && (*old)->generation != space->generation)
+            mark_gone(*old);
+        for (size_t i = 0; (*old)->gone_at && i < space->libraries.count; i++) {
+            struct elf_library *heir = &space->libraries.items[i]->public;
+            if (heir->start < (*old)->public.end && (*old)->public.start < heir->end &&
+                heir->loaded_from < (*old)->gone_at)
+                heir->loaded_from = (*old)->gone_at;
+        }
+    }
+}
+
 bool elf_space_refresh(struct elf_space *space)
 {
     SCOPED(mapping_list_free) mapping_list map = {0};
@@ -129,7 +173,27 @@ bool elf_space_refresh(struct elf_space *space)
         add_load(space, &map.items[at], end - at);
     }
     add_generated(space, &map);
+    note_departures(space);
     return true;
+}
+
+static bool is_in_place(const struct elf_space *space, const struct library *library)
+{
+    return library->digest == digest_at(space, library->public.start);
+}
+
+bool elf_space_confirm(struct elf_space *space, struct elf_library *library)
+{
+    struct library *own = CONTAINER_OF(library, struct library, public);
+    nanoseconds now = clock_now();
+    /* If the program itself has gone, by exit or by exec, the last map is the best there is. */
+    if (is_in_place(space, own) || !is_in_place(space, space->libraries.items[0])) {
+        library->loaded_until = now;
+        return true;
+    }
+    mark_gone(own);
+    elf_space_refresh(space);
+    return false;
 }
 
 struct elf_space *elf_space_new(struct elf_cache *cache, struct address_space *process)
@@ -211,13 +275,20 @@ struct elf_image *elf_space_image(struct elf_space *space, struct elf_library *l
         own->image =
             elf_cache_acquire(space->cache, space->process, &own->mappings, &library->bias);
     }
+    /* The vdso's debug file is part of the kernel's. */
+    if (space->fetcher && own->image && *library->path == '/')
+        debug_fetcher_request(space->fetcher, own->image);
     return own->image;
 }
 
-bool elf_space_is_at_path(struct elf_space *space, struct elf_library *library)
+/* Ruby's own files go first, since they matter most if time runs out. */
+void elf_space_fetch_debug(struct elf_space *space, struct debug_fetcher *fetcher)
 {
-    const struct elf_image *image = elf_space_image(space, library);
-    return image && *library->path == '/' &&
-           elf_image_is_file(image, space->process->open_path(space->process, library->path)) &&
-           elf_image_is_file(image, file_open_regular(AT_FDCWD, library->path));
+    space->fetcher = fetcher;
+    for (int named = 1; named >= 0; named--) {
+        vec_each (each, &space->libraries) {
+            if (!named || strstr(text_base_name((*each)->path), "ruby"))
+                elf_space_image(space, &(*each)->public);
+        }
+    }
 }

@@ -95,6 +95,11 @@ static struct elf_symbols *all_symbols(struct elf_image *image)
     return symbols;
 }
 
+const symbol_list *elf_image_function_symbols(struct elf_image *image)
+{
+    return &all_symbols(image)->functions;
+}
+
 static bool find_in(const symbol_list *list, const char *name, struct elf_symbol *symbol)
 {
     vec_each (each, list) {

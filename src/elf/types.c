@@ -80,33 +80,33 @@ static void hide_unused_sections(Elf *elf)
 }
 
 /* Inflating the names alone is a third of the work, and libdw then finds them ready. */
-static bool may_mention(Elf *elf, const char *telltale)
+static bool may_mention(Elf *elf, const char *needed_type)
 {
-    for (Elf_Scn *section = NULL; telltale && (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = NULL; needed_type && (section = elf_nextscn(elf, section));) {
         if (strcmp(elf_section_name(elf, section), ".debug_str") != 0 ||
             elf_compress(section, 0, 0) != 1)
             continue;
         const Elf_Data *data = elf_getdata(section, NULL);
         return !data || !data->d_buf ||
-               memmem(data->d_buf, data->d_size, telltale, strlen(telltale));
+               memmem(data->d_buf, data->d_size, needed_type, strlen(needed_type));
     }
     return true;
 }
 
-static Dwarf *open_dwarf(const struct elf_file *file, const char *telltale, Elf **elf)
+static Dwarf *open_dwarf(const struct elf_file *file, const char *needed_type, Elf **elf)
 {
     *elf = file->elf ? elf_handle_open(file->fd) : NULL;
     if (*elf)
         hide_unused_sections(*elf);
     Dwarf *dwarf =
-        *elf && may_mention(*elf, telltale) ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
+        *elf && may_mention(*elf, needed_type) ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
     if (dwarf)
         terminate_names(*elf);
     return dwarf;
 }
 
 static struct elf_types *open_source(struct elf_image *image, const struct elf_source *source,
-                                     const char *const *first_units, const char *telltale)
+                                     const char *const *first_units, const char *needed_type)
 {
     /* Left without the shared file, libdw would look for one itself, and not check it. */
     if (source->lacks_shared)
@@ -115,7 +115,7 @@ static struct elf_types *open_source(struct elf_image *image, const struct elf_s
     image->references++;
     types->image = image;
     types->origin = source->file.path;
-    types->dwarf = open_dwarf(&source->file, source->shared.elf ? NULL : telltale, &types->elf);
+    types->dwarf = open_dwarf(&source->file, source->shared.elf ? NULL : needed_type, &types->elf);
     types->shared_dwarf = open_dwarf(&source->shared, NULL, &types->shared_elf);
     if (types->dwarf && (types->shared_dwarf || !source->shared.elf)) {
         if (types->shared_dwarf)
@@ -129,12 +129,12 @@ static struct elf_types *open_source(struct elf_image *image, const struct elf_s
 }
 
 struct elf_types *elf_types_open(struct elf_image *image, const char *const *first_units,
-                                 const char *telltale)
+                                 const char *needed_type)
 {
-    struct elf_types *separate = open_source(image, &image->debug, first_units, telltale);
+    struct elf_types *separate = open_source(image, &image->debug, first_units, needed_type);
     if (separate && separate->index.preferred_count > 0)
         return separate;
-    struct elf_types *own = open_source(image, &image->binary, first_units, telltale);
+    struct elf_types *own = open_source(image, &image->binary, first_units, needed_type);
     bool use_own = own && (!separate || own->index.preferred_count > 0);
     elf_types_close(use_own ? separate : own);
     return use_own ? own : separate;

@@ -1,6 +1,7 @@
 native_libraries = [
   elf_dep,
-  dependency('libunwind-ptrace', static: static),
+  # libunwind_tables.c replaces a function whose arguments change after 1.8.
+  dependency('libunwind-ptrace', version: '< 1.9', static: static),
   dependency('libunwind-generic', static: static),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
@@ -10,7 +11,7 @@ native_dep = declare_dependency(
   dependencies: native_libraries,
   link_with: static_library(
     'native',
-    files('general_x86_64.c', 'names.c', 'sites.c', 'steps_x86_64.c', 'unwind.c'),
+    files('guess.c', 'jit.c', 'libunwind.c', 'libunwind_tables.c', 'link.c', 'names.c', 'signal.c', 'sites.c', 'unwind.c'),
     dependencies: native_libraries,
   ),
 )

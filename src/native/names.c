@@ -1,4 +1,4 @@
-/* Naming functions, as their authors wrote them where a symbol allows. */
+/* Naming native functions: by the demangled symbol, or else by library and offset. */
 #include "rbsample/base/alloc.h"
 #include "rbsample/base/text.h"
 #include "unwinder.h"
@@ -22,7 +22,7 @@ struct demangled {
     jmp_buf full;
 };
 
-/* Back-references let a short symbol expand without end, and a jump is the only way to stop it. */
+/* A short symbol can demangle to a huge name, and only a jump can stop the demangler. */
 static void append(const char *piece, size_t length, void *argument)
 {
     struct demangled *out = argument;
@@ -65,7 +65,7 @@ static char *name_of(struct native_unwinder *unwinder, struct native_function *f
     uint64_t address = function->start - (image ? library->bias : library->start);
     struct elf_symbol symbol;
     function->has_symbol = image && elf_image_symbol_at(image, address, &symbol);
-    /* glibc starts the unwind entry of its signal return a byte early, to fit return addresses. */
+    /* The unwind entry of glibc's signal trampoline starts one byte before its symbol. */
     if (image && !function->has_symbol && function->size > 1)
         function->has_symbol = elf_image_symbol_at(image, address + 1, &symbol);
     if (function->has_symbol)

@@ -1,9 +1,17 @@
-zlib = dependency('zlib', static: static)
 profile_sources = files(
-  'blocks.c', 'filter.c', 'graph.c', 'load.c', 'measures.c', 'objects.c', 'origin.c', 'profile.c', 'ranking.c', 'recording.c',
-  'timeline.c', 'totals.c', 'wire.c', 'writer.c',
+  'idle.c', 'naming.c', 'origin.c', 'profile.c', 'growth.c', 'views/estimates.c',
+  'wire.c',
+  'format/blocks.c', 'format/code.c', 'format/filter.c', 'format/id_map.c', 'format/intervals.c', 'format/load.c',
+  'format/objects.c', 'format/recording.c', 'format/requests.c', 'format/writer.c',
+  'views/deaths.c', 'views/exact.c', 'views/graph.c', 'views/gvl.c', 'views/measures.c',
+  'views/ranking.c', 'views/repeats.c', 'views/requests.c', 'views/requires.c', 'views/slow_causes.c',
+  'views/subset.c',
+  'views/timeline.c', 'views/totals.c',
+  'views/wait_frames.c',
+  'window/excerpt.c', 'window/folder.c', 'window/names.c',
 )
+profile_needs = [base_dep, dependency('zlib', static: static)]
 profile_dep = declare_dependency(
-  dependencies: [base_dep, zlib],
-  link_with: static_library('profile', profile_sources, dependencies: [base_dep, zlib]),
+  dependencies: profile_needs,
+  link_with: static_library('profile', profile_sources, dependencies: profile_needs),
 )

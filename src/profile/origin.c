@@ -1,6 +1,7 @@
 /* Telling from a path whether code is the application's, a gem's or Ruby's own. */
+#include "loading.h"
 #include "rbsample/base/text.h"
-#include "recording.h"
+#include "rbsample/profile/idle.h"
 
 #include <string.h>
 
@@ -76,16 +77,80 @@ static struct slice vendored_library(const char *path)
     return (struct slice){name, strcspn(name, "/.")};
 }
 
-static bool is_standard(const char *path)
+/* The path from the standard library's folder, or NULL. */
+static const char *standard_file(const char *path)
 {
     static const char *const folders[] = {"/lib/ruby/", "/lib64/ruby/", "-linux-gnu/ruby/"};
     for (size_t i = 0; i < ARRAY_COUNT(folders); i++) {
         const char *rest = after(path, folders[i]);
         if (rest && is_version(rest))
+            return strchr(rest, '/') ? strchr(rest, '/') + 1 : rest;
+    }
+    if (text_starts_with(path, "/usr/share/ruby/") ||
+        text_starts_with(path, "/usr/share/rubygems/"))
+        return after(path + strlen("/usr/share/"), "/");
+    return NULL;
+}
+
+const char *profile_library_feature(const char *path)
+{
+    struct slice gem = installed_gem(path);
+    if (gem.length) {
+        const char *file = after(gem.text, "/");
+        return text_starts_with(file, "lib/") ? file + strlen("lib/") : file;
+    }
+    gem = vendored_library(path);
+    return gem.length ? gem.text : standard_file(path);
+}
+
+/* RubyGems runs these itself, to learn what is installed. */
+static bool is_gem_specification(const char *path)
+{
+    return strstr(path, "/specifications/") && text_ends_with(path, ".gemspec");
+}
+
+/* Such a script only loads a gem's command, and would be at the root of every stack. */
+static bool is_launcher(const char *path)
+{
+    static const char *const commands[] = {"bundle", "jobs",  "puma",    "rackup", "rails",
+                                           "rake",   "rspec", "sidekiq", "spring", "unicorn"};
+    const char *name = text_base_name(path);
+    SCOPED_FREE char *folder = xstrndup(path, (size_t)(name - path));
+    if (!text_ends_with(folder, "/bin/"))
+        return false;
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+        if (strcmp(name, commands[i]) == 0)
             return true;
     }
-    return text_starts_with(path, "/usr/share/ruby/") ||
-           text_starts_with(path, "/usr/share/rubygems/");
+    return strcmp(folder, "/usr/bin/") == 0 || strstr(folder, "/bundle/") ||
+           strstr(folder, "/gems/");
+}
+
+bool code_is_application(const char *path)
+{
+    /* Before Ruby 3.3, code given to `eval` does not say whose it is. */
+    return *path && !text_starts_with(path, "<internal:") && strcmp(path, "(eval)") != 0 &&
+           !installed_gem(path).length && !vendored_library(path).length && !standard_file(path) &&
+           !is_gem_specification(path) && !is_launcher(path);
+}
+
+bool profile_func_is_application(const struct profile *profile, const struct profile_func *func)
+{
+    return func->origin == ORIGIN_APPLICATION &&
+           code_is_application(profile_text(profile, func->path));
+}
+
+stack_id *profile_application_stacks(const struct profile *profile)
+{
+    SCOPED_FREE bool *is_own = xcalloc(profile->funcs.count, sizeof *is_own);
+    for (func_id func = 1; func < profile->funcs.count; func++)
+        is_own[func] = profile_func_is_application(profile, &profile->funcs.items[func]);
+    stack_id *own = xcalloc(profile->stacks.count, sizeof *own);
+    for (stack_id stack = 1; stack < profile->stacks.count; stack++)
+        own[stack] = is_own[profile_stack_frame(profile, stack)->func]
+                         ? stack
+                         : own[profile->stacks.items[stack].caller];
+    return own;
 }
 
 void profile_func_classify(struct profile_func *func, struct strings *strings)
@@ -104,7 +169,7 @@ void profile_func_classify(struct profile_func *func, struct strings *strings)
         gem = vendored_library(path);
     SCOPED_FREE char *name = xstrndup(gem.length ? gem.text : "", gem.length);
     if (text_starts_with(path, "<internal:") || strcmp(name, "rubygems") == 0 ||
-        (!*name && is_standard(path))) {
+        (!*name && (standard_file(path) || is_gem_specification(path)))) {
         func->origin = ORIGIN_STANDARD;
     } else if (*name) {
         func->origin = ORIGIN_GEM;

@@ -1,5 +1,8 @@
 /* A loaded profile: putting its threads in order, walking its stacks and freeing it. */
-#include "recording.h"
+#include "loading.h"
+
+#include <fnmatch.h>
+#include <string.h>
 
 const char *thread_state_name(enum thread_state state)
 {
@@ -16,6 +19,7 @@ static void thread_free(struct profile_thread *thread)
     vec_free(&thread->namings);
     vec_free(&thread->packed);
     vec_free(&thread->objects);
+    vec_free(&thread->intervals);
 }
 
 static void process_free(struct profile_process *process)
@@ -35,6 +39,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->threads);
     vec_free(&profile->processes);
     vec_free(&profile->losses);
+    vec_free(&profile->warnings);
     strings_free(&profile->strings);
     table_free(&profile->libraries);
     table_free(&profile->funcs);
@@ -47,8 +52,10 @@ void profile_free(struct profile *profile)
 uint64_t profile_object_count(const struct profile *profile)
 {
     uint64_t count = 0;
-    vec_each (thread, &profile->threads)
-        count += thread->objects.count;
+    vec_each (thread, &profile->threads) {
+        vec_each (object, &thread->objects)
+            count += object->allocation.source == SAMPLED_SLOT;
+    }
     return count;
 }
 
@@ -64,6 +71,14 @@ void profile_stack_path(const struct profile *profile, stack_id stack, stack_pat
     }
 }
 
+uint32_t *profile_stack_depths(const struct profile *profile)
+{
+    uint32_t *depths = xcalloc(profile->stacks.count, sizeof *depths);
+    for (stack_id stack = 1; stack < profile->stacks.count; stack++)
+        depths[stack] = depths[profile->stacks.items[stack].caller] + 1;
+    return depths;
+}
+
 static void name_thread(struct profile *profile, struct profile_thread *thread)
 {
     if (thread->name)
@@ -71,6 +86,13 @@ static void name_thread(struct profile *profile, struct profile_thread *thread)
     SCOPED_FREE char *name =
         thread->main ? xstrdup("main") : xasprintf("thread %u", thread->serial);
     thread->name = strings_intern(&profile->strings, name, NULL);
+}
+
+bool profile_glob_matches(const struct profile *profile, const char *glob, string_id name)
+{
+    /* A name such as "GET /a[0]" is not a glob for itself, yet it is what the user would copy. */
+    const char *text = profile_text(profile, name);
+    return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
 }
 
 static bool thread_matches(const struct profile *profile, const struct profile_thread *thread,
@@ -118,7 +140,7 @@ void profile_settle_threads(struct profile *profile, const char *glob)
     size_t kept = 0;
     vec_each (thread, &profile->threads) {
         name_thread(profile, thread);
-        if (thread->span_count + thread->objects.count > 0 &&
+        if (thread->span_count + thread->objects.count + thread->intervals.count > 0 &&
             (!glob || thread_matches(profile, thread, glob)))
             profile->threads.items[kept++] = *thread;
         else

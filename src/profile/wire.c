@@ -13,6 +13,11 @@ enum span_change {
     CHANGE_WAITERS = 1 << 5,
     CHANGE_LABEL = 1 << 6,
     CHANGE_GC = 1 << 7,
+    CHANGE_QUERY = 1 << 8,
+    CHANGE_REQUEST = 1 << 9,
+    CHANGE_QUERY_CALL = 1 << 10,
+    CHANGE_IDLE = 1 << 11, /* it has no field: the span is idle if the one before was not */
+    CHANGE_PEER = 1 << 12,
 };
 
 enum {
@@ -97,7 +102,13 @@ static unsigned span_changes(const struct profile_span *previous, const struct p
            (span->state != previous->state ? CHANGE_STATE : 0U) |
            (span->waiters != previous->waiters ? CHANGE_WAITERS : 0U) |
            (span->label != previous->label ? CHANGE_LABEL : 0U) |
-           (span->gc != previous->gc || span->gc_run != previous->gc_run ? CHANGE_GC : 0U);
+           (span->gc != previous->gc || span->gc_run != previous->gc_run ? CHANGE_GC : 0U) |
+           (span->peer != previous->peer || span->peer_kind != previous->peer_kind ? CHANGE_PEER
+                                                                                   : 0U) |
+           (span->query != previous->query ? CHANGE_QUERY : 0U) |
+           (span->request != previous->request ? CHANGE_REQUEST : 0U) |
+           (span->query_call != previous->query_call ? CHANGE_QUERY_CALL : 0U) |
+           (span->is_idle != previous->is_idle ? CHANGE_IDLE : 0U);
 }
 
 void wire_put_span(wire_buffer *buffer, const struct profile_span *previous,
@@ -123,6 +134,25 @@ void wire_put_span(wire_buffer *buffer, const struct profile_span *previous,
         wire_put(buffer, span->gc);
         wire_put(buffer, span->gc_run);
     }
+    if (changes & CHANGE_QUERY)
+        wire_put(buffer, span->query);
+    if (changes & CHANGE_REQUEST)
+        wire_put(buffer, span->request);
+    if (changes & CHANGE_QUERY_CALL)
+        wire_put(buffer, span->query_call);
+    if (changes & CHANGE_PEER) {
+        wire_put(buffer, span->peer);
+        wire_put(buffer, span->peer_kind);
+    }
+}
+
+void profile_thread_add_span(struct profile_thread *thread, const struct profile_span *span)
+{
+    wire_put_span(&thread->packed, &thread->last, span);
+    thread->last = *span;
+    thread->wall += span->wall;
+    thread->cpu += span->cpu;
+    thread->span_count++;
 }
 
 void wire_get_span(struct wire_reader *reader, struct profile_span *span)
@@ -146,5 +176,17 @@ void wire_get_span(struct wire_reader *reader, struct profile_span *span)
     if (changes & CHANGE_GC) {
         span->gc = (enum gc_kind)wire_get_below(reader, GC_MAJOR + 1);
         span->gc_run = (uint32_t)wire_get(reader);
+    }
+    if (changes & CHANGE_QUERY)
+        span->query = (string_id)wire_get(reader);
+    if (changes & CHANGE_REQUEST)
+        span->request = (uint32_t)wire_get(reader);
+    if (changes & CHANGE_QUERY_CALL)
+        span->query_call = (uint32_t)wire_get(reader);
+    if (changes & CHANGE_IDLE)
+        span->is_idle = !span->is_idle;
+    if (changes & CHANGE_PEER) {
+        span->peer = (string_id)wire_get(reader);
+        span->peer_kind = (uint32_t)wire_get(reader);
     }
 }

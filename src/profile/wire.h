@@ -40,6 +40,8 @@ enum wire_tag {
     TAG_ALLOCATION,
     TAG_FATE,
     TAG_CORRECTION,
+    TAG_INTERVAL,
+    TAG_GROWTH = 30,
     TAG_COUNT,
 };
 
@@ -61,6 +63,9 @@ void wire_put(wire_buffer *buffer, uint64_t value);
 void wire_put_span(wire_buffer *buffer, const struct profile_span *previous,
                    const struct profile_span *span);
 
+/* Appends a span to those of a loaded thread. */
+void profile_thread_add_span(struct profile_thread *thread, const struct profile_span *span);
+
 /* Reading past the end gives zeros. `bad` is set by a number that is cut short or too long. */
 struct wire_reader {
     const uint8_t *at;
@@ -80,4 +85,7 @@ void wire_get_span(struct wire_reader *reader, struct profile_span *span);
 #define WIRE_STATS_FIELDS(stats)                                                          \
     &(stats)->duration, &(stats)->paused, &(stats)->ticks, &(stats)->missed_ticks,        \
         &(stats)->samples, &(stats)->lost_samples, &(stats)->stops, &(stats)->cut_stacks, \
-        &(stats)->uncertain_stacks, &(stats)->failed_unwinds, &(stats)->failed_weaves
+        &(stats)->uncertain_stacks, &(stats)->failed_unwinds, &(stats)->failed_weaves,    \
+        &(stats)->without_native, &(stats)->overflows, &(stats)->gvl_handoffs,            \
+        &(stats)->collections, &(stats)->exact_failures, &(stats)->exact_writes,          \
+        &(stats)->unread_labels

@@ -2,10 +2,9 @@
 #include "object.h"
 #include "rbsample/base/alloc.h"
 #include "rbsample/ruby/heap.h"
+#include "shapes.h"
 
 enum {
-    SHAPE_ID_SHIFT = 32,
-    LONGEST_SHAPE = 4096,
     DEEPEST_SINGLETON = 1024
 };
 
@@ -20,6 +19,23 @@ enum class_read {
     CLASS_UNREADABLE
 };
 
+remote_addr ruby_class_extension(const struct ruby_layout *layout, ruby_value klass,
+                                 const uint8_t *slot)
+{
+    return layout->klass_extension >= 0 ? word_at(slot, layout->klass_extension)
+                                        : member(klass, layout->klass_size);
+}
+
+bool ruby_class_super(struct ruby_vm *vm, ruby_value klass, const uint8_t *slot, ruby_value *super)
+{
+    const struct ruby_layout *l = vm->layout;
+    if (l->klass_super < 0)
+        return read_member(vm, ruby_class_extension(l, klass, slot), l->klass_extension_super,
+                           super);
+    *super = word_at(slot, l->klass_super);
+    return true;
+}
+
 static enum class_read read_class(struct ruby_vm *vm, ruby_value value, struct klass *klass)
 {
     const struct ruby_layout *l = vm->layout;
@@ -29,8 +45,7 @@ static enum class_read read_class(struct ruby_vm *vm, ruby_value value, struct k
     if (!ruby_object_read(vm, value, EXTENT_OF(l->klass_extension), &slot))
         return CLASS_UNREADABLE;
     klass->flags = word_at(slot.bytes, OBJECT_FLAGS);
-    klass->extension = l->klass_extension >= 0 ? word_at(slot.bytes, l->klass_extension)
-                                               : member(value, l->klass_size);
+    klass->extension = ruby_class_extension(l, value, slot.bytes);
     uint32_t type = ruby_type_of(klass->flags);
     return type == T_CLASS || type == T_MODULE ? CLASS_READ : CLASS_OTHER_OBJECT;
 }
@@ -47,35 +62,21 @@ static bool variable_from_table(struct ruby_vm *vm, const struct klass *klass, c
     return read;
 }
 
-/* Mirrors rb_shape_get_iv_index(): each shape adds one variable to its parent. */
 static bool variable_from_shape(struct ruby_vm *vm, const struct klass *klass, const char *name,
                                 ruby_value *value)
 {
-    const struct ruby_layout *l = vm->layout;
-    remote_addr shapes;
+    name_list names = {0};
+    bool is_too_complex;
     remote_addr variables;
-    if (!read_member(vm, vm->facts.roots.vm, l->vm_shapes, &shapes) ||
-        !read_member(vm, klass->extension, l->klass_variables, &variables))
-        return false;
+    bool read = read_member(vm, klass->extension, vm->layout->klass_variables, &variables) &&
+                ruby_shape_read(vm, ruby_shape_id(klass->flags), &names, &is_too_complex);
     *value = 0;
-    uint32_t id = (uint32_t)(klass->flags >> SHAPE_ID_SHIFT);
-    for (int depth = 0; id != UINT32_MAX; depth++) {
-        struct struct_copy shape;
-        if (depth == LONGEST_SHAPE ||
-            !read_struct(vm, shapes + id * (uint64_t)l->shape_size,
-                         EXTENT_OF(l->shape_name, l->shape_next_index, l->shape_parent), &shape))
-            return false;
-        uint64_t edge = word_at(shape.bytes, l->shape_name);
-        const char *key = edge ? ruby_id_name(vm, ruby_id_serial(vm, edge)) : "";
-        if (!key)
-            return false;
-        if (strcmp(key, name) == 0) {
-            uint64_t index = half_word_at(shape.bytes, l->shape_next_index) - 1;
-            return memory_read_word(vm->memory, variables + index * sizeof *value, value);
-        }
-        id = half_word_at(shape.bytes, l->shape_parent);
+    for (size_t i = 0; read && i < names.count; i++) {
+        if (strcmp(names.items[i], name) == 0)
+            read = memory_read_word(vm->memory, variables + i * sizeof *value, value);
     }
-    return true;
+    vec_free(&names);
+    return read;
 }
 
 /* Something that is a field in newer Rubies, and a hidden instance variable in older ones. */
@@ -124,26 +125,35 @@ const char *ruby_owner_prefix(struct ruby_vm *vm, ruby_value owner)
     return read == CLASS_READ ? name_of(vm, &klass, ".") : read == CLASS_OTHER_OBJECT ? "" : NULL;
 }
 
+const char *ruby_module_name(struct ruby_vm *vm, ruby_value module)
+{
+    struct klass klass;
+    return read_class(vm, module, &klass) == CLASS_READ ? name_of(vm, &klass, "") : NULL;
+}
+
 /* Mirrors rb_class_real(). What lies between is singleton classes and the modules in them. */
-const char *ruby_class_name(struct ruby_vm *vm, ruby_value value)
+ruby_value ruby_class_real(struct ruby_vm *vm, ruby_value value)
 {
     const struct ruby_layout *l = vm->layout;
-    if (!value)
-        return RUBY_INTERNAL_CLASS;
-    for (int depth = 0; depth < DEEPEST_SINGLETON && ruby_is_object(value); depth++) {
-        struct klass klass;
-        if (read_class(vm, value, &klass) == CLASS_UNREADABLE)
+    for (int depth = 0; depth < DEEPEST_SINGLETON; depth++) {
+        struct struct_copy slot;
+        if (!ruby_object_read(vm, value, EXTENT_OF(l->klass_extension, l->klass_super), &slot))
             break;
-        uint32_t type = ruby_type_of(klass.flags);
-        if (type == T_CLASS && !(klass.flags & (uint64_t)l->klass_singleton_flag)) {
-            const char *name = name_of(vm, &klass, "");
-            return !name ? RUBY_UNKNOWN_CLASS : *name ? name : "(anonymous class)";
-        }
+        uint64_t flags = word_at(slot.bytes, OBJECT_FLAGS);
+        uint32_t type = ruby_type_of(flags);
+        if (type == T_CLASS && !(flags & (uint64_t)l->klass_singleton_flag))
+            return value;
         if ((type != T_CLASS && type != T_ICLASS) ||
-            !(l->klass_super >= 0
-                  ? read_member(vm, value, l->klass_super, &value)
-                  : read_member(vm, klass.extension, l->klass_extension_super, &value)))
+            !ruby_class_super(vm, value, slot.bytes, &value))
             break;
     }
-    return RUBY_UNKNOWN_CLASS;
+    return 0;
+}
+
+const char *ruby_class_name(struct ruby_vm *vm, ruby_value value)
+{
+    if (!value)
+        return RUBY_INTERNAL_CLASS;
+    const char *name = ruby_module_name(vm, ruby_class_real(vm, value));
+    return !name ? RUBY_UNKNOWN_CLASS : *name ? name : "(anonymous class)";
 }

@@ -17,7 +17,7 @@ struct method_row {
 struct ruby_vm {
     struct memory *memory;
     const struct ruby_layout *layout; /* in `facts` */
-    struct ruby_vm_facts facts;
+    struct ruby_vm_info facts;
     remote_addr objspace;
     remote_addr interpreter;
     layout_value cache_offset; /* in a Ractor, once it has been proven; otherwise zero */
@@ -25,6 +25,9 @@ struct ruby_vm {
     TABLE(struct method_row) methods;
     TABLE(struct id_name_row) id_names;
     struct code_cache *cache;
+    struct value_reader *values;
+    struct ruby_tagger *tagger;
+    uint64_t label_serial; /* of the key in Thread.current[], once it has been seen */
 };
 
 /* Room for any struct that a layout describes. Only what was read into it may be taken out. */
@@ -37,7 +40,7 @@ static inline uint64_t word_at(const uint8_t *bytes, layout_value offset)
     return memory_word_at(bytes + offset);
 }
 
-static inline uint32_t half_word_at(const uint8_t *bytes, layout_value offset)
+static inline uint32_t uint32_at(const uint8_t *bytes, layout_value offset)
 {
     uint32_t value;
     memcpy(&value, bytes + offset, sizeof value);
@@ -79,9 +82,33 @@ static inline bool read_member(struct ruby_vm *vm, remote_addr base, layout_valu
     return offset >= 0 && memory_read_word(vm->memory, member(base, offset), word);
 }
 
+/* The same VM as other memory has it. It shares the caches, so give it only to what uses none. */
+static inline struct ruby_vm ruby_vm_through(const struct ruby_vm *vm, struct memory *memory)
+{
+    return (struct ruby_vm){.memory = memory,
+                            .layout = vm->layout,
+                            .facts.roots = vm->facts.roots,
+                            .facts.has[RUBY_FEATURE_GC] = vm->facts.has[RUBY_FEATURE_GC],
+                            .facts.has[RUBY_FEATURE_FIBERS] = vm->facts.has[RUBY_FEATURE_FIBERS],
+                            .objspace = vm->objspace};
+}
+
+/* threads/thread.c: how much of a thread's struct is read. */
+size_t ruby_thread_extent(const struct ruby_layout *l);
+
+/* stack/copy.c: an ec (execution context) lies inside its fiber, so one read gets both. */
+size_t ruby_ec_extent(const struct ruby_vm *vm);
+/* From the ec to the fiber's link to its resumer, or LAYOUT_ABSENT. */
+layout_value ruby_resumer_offset(const struct ruby_vm *vm);
+bool ruby_ec_decode(const struct ruby_vm *vm, const uint8_t *ec, remote_addr thread,
+                    struct ruby_fiber_copy *fiber);
+
 /* gc.c: the collector's state, as one range of a larger read. Empty when the feature is off. */
 struct memory_range ruby_gc_range(const struct ruby_vm *vm, struct struct_copy *copy);
 void ruby_gc_decode(const struct ruby_vm *vm, const struct struct_copy *copy, struct ruby_gc *gc);
+/* Whether the layout has last_major_gc, and its value agrees with the counts of collections. */
+bool ruby_gc_last_major_fits(const struct ruby_layout *l, const struct struct_copy *objspace);
 
-/* thread_glibc_x86_64.c: the kernel's id for a pthread_t, or zero. */
-pid_t ruby_pthread_tid(struct memory *memory, remote_addr pthread);
+/* stack/naming.c: the innermost control frame of a copy that can be believed. */
+remote_addr ruby_stack_top(const struct ruby_layout *layout, const struct ruby_fiber_copy *fiber,
+                           bool stopped);

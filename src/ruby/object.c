@@ -1,25 +1,53 @@
 /* Strings, arrays, IDs and the VM's two kinds of hash table. */
 #include "object.h"
 #include "rbsample/base/alloc.h"
-#include "rbsample/base/text.h"
 
 enum {
     IDS_PER_CHUNK = 512,
     ID_SCOPE_BITS = 4,
+    ID_ITEMS_PER_READ = 256,
     LARGEST_TABLE = 8192
 };
 
-/* One flag, which means opposite things for the two types. */
+/* A macro in string.c, so DWARF lacks it. Such a String points to memory that it does not own. */
 enum {
-    STRING_NOT_EMBEDDED = 0x2000,
-    ARRAY_EMBEDDED = 0x2000
+    STR_NOFREE = 0x40000000
 };
-enum {
-    STRING_LENGTH_SHIFT = 14,
-    STRING_LENGTH_MASK = 0x1f,
-    STRING_IS_STATIC = 0x40000000,
-    ARRAY_LENGTH_SHIFT = 15
-};
+
+static bool is_embedded_string(const struct ruby_layout *layout, uint64_t flags)
+{
+    return !(flags & (uint64_t)layout->string_noembed_flag);
+}
+
+static bool is_embedded_array(const struct ruby_layout *layout, uint64_t flags)
+{
+    return flags & (uint64_t)layout->array_embed_flag;
+}
+
+struct ruby_span ruby_string_span(const struct ruby_layout *layout, ruby_value string,
+                                  const uint8_t *slot)
+{
+    const struct ruby_layout *l = layout;
+    uint64_t flags = word_at(slot, OBJECT_FLAGS);
+    if (!is_embedded_string(l, flags))
+        return (struct ruby_span){word_at(slot, l->string_pointer),
+                                  word_at(slot, l->string_length)};
+    return (struct ruby_span){member(string, l->string_embedded),
+                              l->string_embedded_length >= 0
+                                  ? word_at(slot, l->string_embedded_length)
+                                  : number_in_flags(flags, l->string_embedded_length_mask)};
+}
+
+struct ruby_span ruby_array_span(const struct ruby_layout *layout, ruby_value array,
+                                 const uint8_t *slot)
+{
+    const struct ruby_layout *l = layout;
+    uint64_t flags = word_at(slot, OBJECT_FLAGS);
+    if (!is_embedded_array(l, flags))
+        return (struct ruby_span){word_at(slot, l->array_pointer), word_at(slot, l->array_length)};
+    return (struct ruby_span){member(array, l->array_embedded),
+                              number_in_flags(flags, l->array_embedded_length_mask)};
+}
 
 bool ruby_object_read(struct ruby_vm *vm, ruby_value object, size_t size, struct struct_copy *copy)
 {
@@ -36,55 +64,21 @@ bool ruby_object_is_old(const struct ruby_vm *vm, uint64_t flags)
 /* Mirrors rb_str_memsize() and rb_ary_memsize(). */
 uint64_t ruby_buffer_size(const struct ruby_layout *layout, const uint8_t slot[SMALLEST_SLOT])
 {
-    const uint64_t believable = (uint64_t)1 << 44;
+    const uint64_t largest_plausible = (uint64_t)1 << 44;
     uint64_t flags = word_at(slot, OBJECT_FLAGS);
     uint64_t size = 0;
     if (flags & (uint64_t)layout->object_shared_flag)
         return 0;
-    if (ruby_type_of(flags) == T_STRING &&
-        (flags & (STRING_NOT_EMBEDDED | STRING_IS_STATIC)) == STRING_NOT_EMBEDDED)
+    if (ruby_type_of(flags) == T_STRING && !is_embedded_string(layout, flags) &&
+        !(flags & STR_NOFREE))
         size = word_at(slot, layout->string_capacity) + 1;
-    if (ruby_type_of(flags) == T_ARRAY && !(flags & ARRAY_EMBEDDED)) {
-        /* One that others share counts them in place of its capacity, and is as long as it. */
+    if (ruby_type_of(flags) == T_ARRAY && !is_embedded_array(layout, flags)) {
+        /* A shared root keeps a reference count in its capacity field, so its length is used. */
         uint64_t capacity = word_at(slot, layout->array_capacity);
         uint64_t length = word_at(slot, layout->array_length);
         size = (capacity > length ? capacity : length) * sizeof(ruby_value);
     }
-    return size < believable ? size : 0;
-}
-
-char *ruby_string_read(struct ruby_vm *vm, ruby_value string)
-{
-    const struct ruby_layout *l = vm->layout;
-    struct struct_copy slot;
-    size_t extent = EXTENT_OF(l->string_length, l->string_pointer, l->string_embedded_length);
-    if (!ruby_object_read(vm, string, extent, &slot))
-        return NULL;
-    uint64_t flags = word_at(slot.bytes, OBJECT_FLAGS);
-    if (ruby_type_of(flags) != T_STRING)
-        return NULL;
-
-    uint64_t length = word_at(slot.bytes, l->string_length);
-    remote_addr address = word_at(slot.bytes, l->string_pointer);
-    if (!(flags & STRING_NOT_EMBEDDED)) {
-        address = member(string, l->string_embedded);
-        length = l->string_embedded_length >= 0 ? word_at(slot.bytes, l->string_embedded_length)
-                                                : flags >> STRING_LENGTH_SHIFT & STRING_LENGTH_MASK;
-        if (length <= SMALLEST_SLOT && (uint64_t)l->string_embedded + length <= SMALLEST_SLOT)
-            return text_clean_name((const char *)slot.bytes + l->string_embedded, length);
-    }
-    /* A little over the limit, so that the cut shows and splits no character. */
-    char bytes[TEXT_NAME_LIMIT + 8];
-    size_t wanted = length < sizeof bytes ? length : sizeof bytes;
-    if (length > INT64_MAX || (wanted && !memory_read(vm->memory, address, bytes, wanted)))
-        return NULL;
-    return text_clean_name(bytes, wanted);
-}
-
-const char *ruby_string_keep(struct ruby_vm *vm, ruby_value string)
-{
-    SCOPED_FREE char *text = ruby_string_read(vm, string);
-    return text ? strings_keep(&vm->strings, text) : NULL;
+    return size < largest_plausible ? size : 0;
 }
 
 bool ruby_array_item(struct ruby_vm *vm, ruby_value array, uint64_t index, ruby_value *item)
@@ -93,16 +87,11 @@ bool ruby_array_item(struct ruby_vm *vm, ruby_value array, uint64_t index, ruby_
     struct struct_copy slot;
     if (!ruby_object_read(vm, array, EXTENT_OF(l->array_length, l->array_pointer), &slot))
         return false;
-    uint64_t flags = word_at(slot.bytes, OBJECT_FLAGS);
-    uint64_t length = word_at(slot.bytes, l->array_length);
-    remote_addr items = word_at(slot.bytes, l->array_pointer);
-    if (flags & ARRAY_EMBEDDED) {
-        length = (flags & (uint64_t)l->array_embedded_length_mask) >> ARRAY_LENGTH_SHIFT;
-        items = member(array, l->array_embedded);
-    }
+    struct ruby_span span = ruby_array_span(l, array, slot.bytes);
     *item = 0;
-    return ruby_type_of(flags) == T_ARRAY &&
-           (index >= length || memory_read_word(vm->memory, items + index * sizeof *item, item));
+    return ruby_type_of(word_at(slot.bytes, OBJECT_FLAGS)) == T_ARRAY &&
+           (index >= span.count ||
+            memory_read_word(vm->memory, span.address + index * sizeof *item, item));
 }
 
 uint64_t ruby_id_serial(const struct ruby_vm *vm, uint64_t id)
@@ -110,40 +99,29 @@ uint64_t ruby_id_serial(const struct ruby_vm *vm, uint64_t id)
     return id > (uint64_t)vm->layout->symbol_last_operator ? id >> ID_SCOPE_BITS : id;
 }
 
-/* Mirrors get_id_serial_entry(): each chunk alternates Strings and Symbols. */
+/* A chunk alternates Strings and Symbols, or after Ruby 4.0 wraps an rb_darray of such pairs. */
+static bool read_id_chunk(struct ruby_vm *vm, ruby_value chunk, uint64_t index, ruby_value *string)
+{
+    const struct ruby_layout *l = vm->layout;
+    remote_addr array;
+    if (l->symbol_entry_size < 0)
+        return ruby_array_item(vm, chunk, index * 2, string);
+    return read_member(vm, chunk, l->object_data, &array) &&
+           read_member(vm, array + DARRAY_HEADER_SIZE + index * (uint64_t)l->symbol_entry_size,
+                       l->symbol_entry_string, string);
+}
+
+/* Mirrors get_id_serial_entry(). */
 bool ruby_id_string(struct ruby_vm *vm, ruby_value table, uint64_t serial, ruby_value *string)
 {
     ruby_value chunk;
     *string = 0;
     return ruby_array_item(vm, table, serial / IDS_PER_CHUNK, &chunk) &&
-           (!ruby_is_object(chunk) ||
-            ruby_array_item(vm, chunk, serial % IDS_PER_CHUNK * 2, string));
-}
-
-/* A serial is never given out twice, so its name outlasts any GC. */
-const char *ruby_id_name(struct ruby_vm *vm, uint64_t serial)
-{
-    const struct id_name_row *known = table_find(&vm->id_names, &serial);
-    if (known)
-        return known->name;
-    ruby_value table;
-    ruby_value string;
-    if (!memory_read_word(vm->memory, vm->facts.roots.symbols, &table) ||
-        !ruby_id_string(vm, table, serial, &string))
-        return NULL;
-    const char *name = ruby_is_object(string) ? ruby_string_keep(vm, string) : "";
-    if (name)
-        table_put(&vm->id_names, &serial, NULL)->name = name;
-    return name;
+           (!ruby_is_object(chunk) || read_id_chunk(vm, chunk, serial % IDS_PER_CHUNK, string));
 }
 
 bool ruby_st_table_read(struct ruby_vm *vm, remote_addr table, table_entry_list *entries)
 {
-    struct st_entry {
-        uint64_t hash; /* all ones once deleted */
-        uint64_t key;
-        ruby_value value;
-    };
     const struct ruby_layout *l = vm->layout;
     struct struct_copy head;
     if (!read_struct(vm, table,
@@ -157,7 +135,7 @@ bool ruby_st_table_read(struct ruby_vm *vm, remote_addr table, table_entry_list 
     if (count && !memory_read(vm->memory, first, rows, count * sizeof *rows))
         return false;
     for (const struct st_entry *row = rows; row < rows + count; row++) {
-        if (row->hash != UINT64_MAX)
+        if (row->hash != ST_DELETED)
             vec_push(entries, (struct table_entry){ruby_id_serial(vm, row->key), row->value});
     }
     return true;
@@ -165,40 +143,22 @@ bool ruby_st_table_read(struct ruby_vm *vm, remote_addr table, table_entry_list 
 
 bool ruby_id_table_read(struct ruby_vm *vm, remote_addr table, table_entry_list *entries)
 {
-    struct id_item {
-        uint32_t serial; /* zero when empty */
-        uint32_t collided;
-        ruby_value value;
-    };
     const struct ruby_layout *l = vm->layout;
     struct struct_copy head;
     if (!read_struct(vm, table, EXTENT_OF(l->id_table_capacity, l->id_table_items), &head))
         return false;
-    uint32_t count = half_word_at(head.bytes, l->id_table_capacity);
+    uint32_t count = uint32_at(head.bytes, l->id_table_capacity);
     if (count > LARGEST_TABLE)
         return false;
-    SCOPED_FREE struct id_item *items = xcalloc(count, sizeof *items);
-    if (count && !memory_read(vm->memory, word_at(head.bytes, l->id_table_items), items,
-                              count * sizeof *items))
-        return false;
-    for (const struct id_item *item = items; item < items + count; item++) {
-        if (item->serial)
-            vec_push(entries, (struct table_entry){item->serial, item->value});
-    }
-    return true;
-}
-
-bool ruby_entries_find(struct ruby_vm *vm, const table_entry_list *entries, const char *name,
-                       ruby_value *value)
-{
-    *value = 0;
-    vec_each (entry, entries) {
-        const char *key = ruby_id_name(vm, entry->serial);
-        if (!key)
+    struct id_item items[ID_ITEMS_PER_READ];
+    for (uint32_t done = 0; done < count; done += ID_ITEMS_PER_READ) {
+        size_t wanted = count - done < ID_ITEMS_PER_READ ? count - done : ID_ITEMS_PER_READ;
+        remote_addr first = word_at(head.bytes, l->id_table_items) + done * sizeof *items;
+        if (!memory_read(vm->memory, first, items, wanted * sizeof *items))
             return false;
-        if (strcmp(key, name) == 0) {
-            *value = entry->value;
-            break;
+        for (const struct id_item *item = items; item < items + wanted; item++) {
+            if (item->serial)
+                vec_push(entries, (struct table_entry){item->serial, item->value});
         }
     }
     return true;

@@ -69,6 +69,34 @@ Test(table, agrees_with_an_array_on_random_keys)
     table_free(&table);
 }
 
+Test(table, agrees_with_an_array_as_keys_come_and_go)
+{
+    enum {
+        KEYS = 200
+    };
+    TABLE(struct tally) table = {0};
+    unsigned short seed[3] = {4, 5, 6};
+    uint64_t counts[KEYS] = {0};
+    size_t present = 0;
+    for (int step = 0; step < 5000; step++) {
+        uint64_t key = (uint64_t)nrand48(seed) % KEYS;
+        if (nrand48(seed) % 2) {
+            present += counts[key]++ == 0;
+            table_put(&table, &key, NULL)->count++;
+        } else {
+            cr_assert_eq(table_remove(&table, &key), counts[key] > 0);
+            present -= counts[key] > 0;
+            counts[key] = 0;
+        }
+        cr_assert_eq(table.count, present);
+        for (key = 0; step % 50 == 0 && key < KEYS; key++) {
+            const struct tally *row = table_find(&table, &key);
+            cr_assert_eq(row ? row->count : 0, counts[key]);
+        }
+    }
+    table_free(&table);
+}
+
 Test(table, forgets_its_rows_when_cleared)
 {
     TABLE(struct tally) table = {0};

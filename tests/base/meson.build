@@ -1,5 +1,5 @@
 suites += {
   'name': 'base',
-  'sources': files('containers.c', 'file.c', 'text.c'),
+  'sources': files('containers.c', 'file.c', 'moment.c', 'text.c'),
   'dependencies': [base_dep],
 }

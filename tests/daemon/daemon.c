@@ -108,6 +108,19 @@ double daemon_metric(struct daemon daemon, const char *name)
                   NULL);
 }
 
+void daemon_await_ticks(struct daemon daemon, int count)
+{
+    double first = daemon_metric(daemon, "rbsample_ticks_total");
+    WAIT_UNTIL(daemon_metric(daemon, "rbsample_ticks_total") >= first + count);
+}
+
+void daemon_await_work(struct daemon daemon, struct child *target, const char *ruby,
+                       const char *part)
+{
+    WAIT_UNTIL(target_do(target, ruby) &&
+               strstr(daemon_get(daemon, "/profile?format=collapsed"), part));
+}
+
 bool daemon_has_seen(struct daemon daemon, pid_t pid)
 {
     return strstr(daemon_get(daemon, "/processes"), test_format("\"pid\":%d,", pid)) != NULL;
@@ -148,10 +161,16 @@ size_t count_of(const char *const *list)
     return count;
 }
 
+/* du fails when a file goes while it counts, and gives the total all the same. */
+static double count_folder(void)
+{
+    return strtod(command_run(ARGS("du", "-s", "-B1", "window")).out, NULL);
+}
+
+/* One count may have both a file that was deleted meanwhile and the one that it made way for. */
 double folder_bytes(void)
 {
-    /* du fails when a file goes while it counts, and gives the total all the same. */
-    return strtod(command_run(ARGS("du", "-s", "-B1", "window")).out, NULL);
+    return fmin(count_folder(), count_folder());
 }
 
 json_t *table_of(const char *path, const char *measure, const char *key)

@@ -1,7 +1,9 @@
 /* Running `rbsample daemon` on fixtures/on_demand.rb, and talking to both. */
 #pragma once
 
-#include "e2e/harness.h"
+#include "support/harness.h"
+
+#define WINDOW_FILES "window/window-*Z-??????.rbsample"
 
 struct daemon {
     struct child *child;
@@ -40,6 +42,11 @@ struct reply daemon_try(struct daemon daemon, const char *route);
 /* The same, and fails unless the status is 200. */
 const char *daemon_get(struct daemon daemon, const char *route);
 double daemon_metric(struct daemon daemon, const char *name);
+/* Waits until it has taken this many more ticks. */
+void daemon_await_ticks(struct daemon daemon, int count);
+/* Has the target run a line of Ruby again and again, until some stack in the window has `part`. */
+void daemon_await_work(struct daemon daemon, struct child *target, const char *ruby,
+                       const char *part);
 /* Whether the window has a sample of this process. */
 bool daemon_has_seen(struct daemon daemon, pid_t pid);
 

@@ -124,6 +124,13 @@ Test(requests, a_bad_one_is_told_why)
     daemon_stop(daemon);
 }
 
+Test(requests, a_parameter_may_be_repeated_as_scrapers_do)
+{
+    struct daemon daemon = daemon_start(ARGS(NO_TARGET));
+    daemon_get(daemon, "/debug/pprof/profile?measure=wall&seconds=1&seconds=1");
+    daemon_stop(daemon);
+}
+
 Test(requests, every_format_is_served_with_or_without_samples)
 {
     static const char *const formats[][3] = {
@@ -144,7 +151,7 @@ Test(requests, every_format_is_served_with_or_without_samples)
     };
     struct child *target = target_start();
     struct daemon daemon = daemon_start_on(target, NO_OPTIONS);
-    target_do(target, "burst(200)");
+    daemon_await_work(daemon, target, "burst(200)", ";Fixture.count_to");
     for (size_t i = 0; i < ARRAY_COUNT(formats); i++) {
         struct reply reply = daemon_try(daemon, test_format("/profile?format=%s", formats[i][0]));
         expect_contains(reply.headers, test_format("Content-Type: %s", formats[i][1]));
@@ -152,6 +159,21 @@ Test(requests, every_format_is_served_with_or_without_samples)
         daemon_get(daemon, test_format("/profile?format=%s&label=absent", formats[i][0]));
     }
     daemon_stop(daemon);
+}
+
+Test(requests, one_that_passes_a_limit_is_told_how_to_ask_for_less)
+{
+    struct child *target = target_start();
+    for (const char *const *limit = ARGS("--max-memory", "--max-output"); *limit; limit++) {
+        struct daemon daemon = daemon_start_on(target, ARGS(*limit, "1K"));
+        struct reply reply;
+        WAIT_UNTIL(target_do(target, "30.times { |number| invent(number) }; burst(100)") &&
+                   (reply = daemon_try(daemon, "/profile?format=flamegraph")).status != 200);
+        cr_expect_eq(reply.status, 422, "%s gave %d", *limit, reply.status);
+        expect_contains(reply.body, "the limit of 1K\nAsk for a shorter time");
+        cr_expect_eq(daemon_ask(daemon, "/healthz", NO_OPTIONS).status, 200);
+        daemon_stop(daemon);
+    }
 }
 
 Test(clients, idle_ones_make_way)
@@ -199,10 +221,10 @@ MEASURED_TEST(clients, one_that_never_reads_holds_up_nothing)
     int stalled = start_request(daemon, "/profile?format=collapsed");
     WAIT_UNTIL(is_readable(stalled));
 
-    json_t *done = target_do(target, "aftermath(300)");
+    json_t *done = target_do(target, "aftermath(500)");
     const char *route = test_format("/profile?format=collapsed&%s", range_of(done));
     expect_over(collapsed_count(collapsed_parse(daemon_get(daemon, route)), ";Object#aftermath;"),
-                54);
+                90);
     size_t length = 0;
     test_keep(file_read_all(stalled, 1 << 30, &length));
     expect_over((double)length, 12e6);

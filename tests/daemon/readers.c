@@ -1,5 +1,8 @@
 /* The daemon as pprof, Prometheus, Chromium and systemd see it. */
 #include "daemon.h"
+#include "support/browser.h"
+
+#include <inttypes.h>
 
 static const char *pprof(const char *const *args)
 {
@@ -26,7 +29,7 @@ static struct stretch stretch_of(const char *file)
                             strtoull(duration + strlen("\n10: "), NULL, 10)};
 }
 
-MEASURED_TEST(pprof, windows_follow_each_other_exactly)
+Test(pprof, windows_follow_each_other_exactly)
 {
     struct child *target = target_start();
     struct daemon daemon = daemon_start_on(target, ARGS("--rotate", "700ms"));
@@ -43,8 +46,11 @@ MEASURED_TEST(pprof, windows_follow_each_other_exactly)
     struct stretch second = stretch_of("second.pb.gz");
     cr_expect_geq(first.start, asked);
     cr_expect_eq(first.duration, SECOND);
-    test_tolerate(second.start == first.start + first.duration, "the second starts %.6f s later",
-                  (double)(second.start - first.start) / (double)SECOND);
+    /* Only a client that was held up for two seconds may have a gap. */
+    cr_expect(second.start == first.start + first.duration ||
+                  second.start > first.start + first.duration + 2 * SECOND,
+              "the second starts %.6f s later",
+              (double)(second.start - first.start) / (double)SECOND);
     cr_expect_geq(second.duration, SECOND);
     cr_expect_leq(second.start + second.duration, answered);
 
@@ -55,6 +61,43 @@ MEASURED_TEST(pprof, windows_follow_each_other_exactly)
          *part; part++)
         expect_contains(raw, *part);
     expect_lacks(pprof(ARGS("-raw", "first.pb.gz")), "Object#aftermath");
+    daemon_stop(daemon);
+}
+
+static size_t count_lines_with(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text = strchrnul(text + 1, '\n'))
+        count++;
+    return count;
+}
+
+/* The fields of a scrape, as protoc reads them. Each sample is a field 2. */
+static const char *scraped_fields(struct daemon daemon, const char *parameters)
+{
+    daemon_get(daemon, test_format("/debug/pprof/profile?seconds=1&measure=wall&%s", parameters));
+    return command_output(
+        ARGS("sh", "-c", "gzip -dc body | \"$0\" --decode_raw", test_tool("protoc-c")));
+}
+
+Test(pprof, fewer_tags_give_fewer_samples_and_no_value_is_too_long_for_pyroscope)
+{
+    struct child *target = target_start();
+    target_do(target, "Fixture.settle(Array.new(20) { |n| Thread.new { "
+                      "request('x' * 3000 + (n % 2).to_s) { sleep } } })");
+    struct daemon daemon = daemon_start_on(target, NO_OPTIONS);
+    const char *fields = scraped_fields(daemon, "label=x*");
+    cr_expect_eq(count_lines_with(fields, "\n2 {"), 20);
+    cr_expect_eq(count_lines_with(fields, "xxxxxxxx"), 2);
+    for (const char *at = fields; (at = strstr(at, "xxxxxxxx")); at += strcspn(at, "\n"))
+        cr_expect_leq(strcspn(at, "\n"), 2048);
+
+    cr_expect_eq(count_lines_with(scraped_fields(daemon, "label=x*&tags=pid,label"), "\n2 {"), 2);
+    cr_expect_eq(count_lines_with(scraped_fields(daemon, "label=x*&tags=none"), "\n2 {"), 1);
+    /* The one sample still has the time of all twenty threads, each asleep throughout. */
+    expect_contains(pprof(ARGS("-raw", "body")),
+                    test_format(" %" PRIu64 ": ", 20 * stretch_of("body").duration));
+    cr_expect_eq(daemon_try(daemon, "/debug/pprof/profile?tags=host").status, 400);
     daemon_stop(daemon);
 }
 
@@ -99,7 +142,7 @@ MEASURED_TEST(metrics, are_scraped_by_prometheus)
     daemon_stop(daemon);
 }
 
-Test(page, works_in_a_browser)
+static void drive_page(const char *browser)
 {
     struct child *target = target_start();
     struct child *other = target_start();
@@ -108,17 +151,18 @@ Test(page, works_in_a_browser)
     WAIT_UNTIL(daemon_has_seen(daemon, target->pid) && daemon_has_seen(daemon, other->pid));
     json_t *burst = target_do(target, "request('GET /burst') { burst(600) }");
     target_do(target, "sleep 0.3");
-    target_do(other, "aftermath(300)");
+    daemon_await_work(daemon, other, "aftermath(300)", ";Object#aftermath;");
+    child_succeed(other);
+    const char *ended = test_format("/processes?pid=%d", other->pid);
+    WAIT_UNTIL(strstr(daemon_get(daemon, ended), "\"ended\":true"));
+    const char *ended_by = test_format("%.3f", unix_time());
 
-    const char *modules = test_format("NODE_PATH=%s", test_cached("tools/lib/node_modules"));
-    struct outcome outcome = command_run(
-        ARGS("env", modules, test_tool("node"), "--test-reporter=tap",
-             (SOURCE_DIR "/tests/daemon/browser.js"), test_tool("chromium"),
-             daemon_url(daemon, test_format("/?token=%s", daemon.token)), json_show(burst)));
-    cr_expect_eq(outcome.status, 0, "%s%s", outcome.out, outcome.err);
-    expect_contains(outcome.out, "# pass 6\n");
+    browser_run(browser, "daemon/page.js",
+                ARGS(daemon_url(daemon, "/"), daemon.token, json_show(burst), ended_by), 10);
     daemon_stop(daemon);
 }
+
+TEST_IN_BROWSERS(page, drive_page)
 
 #define UNIT (SOURCE_DIR "/packaging/systemd/rbsample.service")
 
@@ -134,24 +178,38 @@ Test(unit, is_valid_and_hardened)
     command_output(ARGS(analyze, "security", "--offline=true", "--threshold=30", UNIT));
 }
 
-Test(unit, has_the_capabilities_to_sample_another_user)
+/* Gives how long the target was paused. */
+static double sample_with_capabilities(const char *option)
 {
     require_root();
     expect_contains(test_file_read(UNIT),
-                    "AmbientCapabilities=CAP_SYS_PTRACE CAP_DAC_READ_SEARCH CAP_SYS_NICE\n");
-    const char *capabilities = "-all,+sys_ptrace,+dac_read_search,+sys_nice";
+                    "AmbientCapabilities=CAP_SYS_PTRACE CAP_DAC_READ_SEARCH CAP_SYS_NICE "
+                    "CAP_SETUID CAP_SETGID\n");
+    expect_contains(test_file_read(UNIT), "AmbientCapabilities=CAP_BPF CAP_PERFMON\n");
+    const char *capabilities =
+        "-all,+sys_ptrace,+dac_read_search,+sys_nice,+setuid,+setgid,+bpf,+perfmon";
     if (command_run(ARGS("setpriv", "--inh-caps", capabilities, "true")).status != 0)
         test_skip("this machine withholds a capability that the unit has");
     struct child *target = target_start();
     struct daemon daemon = daemon_await(child_start(
         as_ordinary_user(args_join(ARGS("--no-new-privs", "--bounding-set", capabilities,
                                         "--inh-caps", capabilities, "--ambient-caps", capabilities),
-                                   daemon_command(ARGS("--match", own_mark()))))));
+                                   daemon_command(ARGS(option, "--match", own_mark()))))));
     WAIT_UNTIL(daemon_has_seen(daemon, target->pid));
-    target_do(target, "burst(200); require 'zlib'; Zlib.deflate(Random.new.bytes(8_000_000)).size");
-    const char *stacks = daemon_get(daemon, "/profile?format=collapsed");
-    expect_contains(stacks, ";Object#burst;");
-    expect_contains(stacks, ";deflate");
-    expect_over(daemon_metric(daemon, "rbsample_paused_seconds_total"), 0);
+    daemon_await_work(daemon, target, "burst(200)", ";Object#burst;");
+    daemon_await_work(daemon, target,
+                      "require 'zlib'; Zlib.deflate(Random.new.bytes(4_000_000)).size", ";deflate");
+    double paused = daemon_metric(daemon, "rbsample_paused_seconds_total");
     expect_lacks(daemon_stop(daemon), "warning");
+    return paused;
+}
+
+Test(unit, has_the_capabilities_to_sample_another_user)
+{
+    cr_expect_gt(sample_with_capabilities("--capture=ptrace"), 0);
+}
+
+Test(unit, has_the_capabilities_for_kernel_capture)
+{
+    cr_expect_eq(sample_with_capabilities("--capture=kernel"), 0);
 }

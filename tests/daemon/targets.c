@@ -17,6 +17,7 @@ Test(targets, a_pid_brings_its_children_and_is_served_after_its_end)
     struct daemon daemon = daemon_start_on(target, NO_OPTIONS);
     pid_t younger = fork_child(target);
     WAIT_UNTIL(daemon_has_seen(daemon, older) && daemon_has_seen(daemon, younger));
+    WAIT_UNTIL(strstr(daemon_get(daemon, "/processes"), "a worker"));
     kill(-target->pid, SIGKILL);
     WAIT_UNTIL(strstr(daemon_log(daemon), "there is no Ruby to sample"));
 

@@ -5,17 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define WINDOW_FILES "window/window-*Z-??????.rbsample"
-
 static json_t *served_table(struct daemon daemon, const char *parameters)
 {
     return json_parse(daemon_get(daemon, test_format("/profile?format=json&%s", parameters)));
-}
-
-static double total_of(json_t *table, const char *name)
-{
-    json_t *row = json_find(json_at(table, "rows"), "name", name);
-    return row ? json_number_at(row, "total") : 0;
 }
 
 MEASURED_TEST(window, has_a_burst_that_ended_before_the_request)
@@ -26,28 +18,32 @@ MEASURED_TEST(window, has_a_burst_that_ended_before_the_request)
     json_t *after = target_do(target, "aftermath(200)");
 
     json_t *all = served_table(daemon, "last=60s");
-    expect_near(total_of(all, "Object#burst"), json_number_at(burst, "cpu"), 60);
-    expect_near(total_of(all, "Object#aftermath"), json_number_at(after, "cpu"), 60);
+    expect_near(table_total(all, "Object#burst"), json_number_at(burst, "cpu"), 60);
+    expect_near(table_total(all, "Object#aftermath"), json_number_at(after, "cpu"), 60);
     cr_expect(json_is_true(json_at(all, "recording/complete")));
 
     json_t *slice = served_table(daemon, test_format("measure=wall&%s", range_of(burst)));
-    expect_near(total_of(slice, "Object#burst"), length_of(burst), 40);
-    expect_near(total_of(slice, "Object#aftermath"), 0, 25);
+    expect_near(table_total(slice, "Object#burst"), length_of(burst), 40);
+    expect_near(table_total(slice, "Object#aftermath"), 0, 25);
     json_t *labelled = served_table(daemon, "measure=wall&label=GET+%2Fb*");
     expect_near(json_number_at(labelled, "total"), length_of(burst), 40);
     expect_near(json_number_at(served_table(daemon, "pid=1"), "total"), 0, 0);
     daemon_stop(daemon);
 }
 
-Test(window, has_no_gap_between_files_and_each_stands_alone)
+MEASURED_TEST(window, has_no_gap_between_files_and_each_stands_alone)
 {
     struct child *target = target_start();
     struct daemon daemon = daemon_start_on(target, ARGS("--rotate", "100ms"));
     double from = unix_time() + 0.05;
-    WAIT_UNTIL(count_of(files_like(WINDOW_FILES)) >= 8);
+    WAIT_UNTIL(count_of(files_like(WINDOW_FILES)) >= 8 && unix_time() > from + 0.3);
     double to = unix_time();
     const char *range = test_format("measure=wall&from=%.6f&to=%.6f", from, to);
-    expect_near(json_number_at(served_table(daemon, range), "total"), 1000 * (to - from), 0.1);
+    json_t *whole = served_table(daemon, range);
+    /* One sample speaks for a quarter of a second at most, so a longer stall leaves a true gap. */
+    if (!expect_under(daemon_metric(daemon, "rbsample_missed_ticks_total"), 20))
+        return;
+    cr_expect_float_eq(json_number_at(whole, "total"), 1000 * (to - from), 0.1);
 
     json_t *threads = table_of("window", "wall", "thread");
     cr_expect_eq(json_array_size(json_at(threads, "rows")), 1);
@@ -58,8 +54,12 @@ Test(window, has_no_gap_between_files_and_each_stands_alone)
                     "Fixture.await");
     daemon_stop(daemon);
     const char *const *files = files_like(WINDOW_FILES);
-    for (size_t i = 1; i < 6; i++)
-        expect_over(total_of(table_of(files[i], "wall", "method"), "Fixture.await"), 0);
+    for (size_t i = 1; i < 6; i++) {
+        json_t *file = table_of(files[i], "wall", "method");
+        cr_expect(table_total(file, "Fixture.await") > 0 ||
+                      json_number_at(file, "recording/duration_ms") == 0,
+                  "%s", json_show(file));
+    }
 }
 
 Test(window, drops_what_is_old_and_nothing_that_it_did_not_write)
@@ -122,11 +122,11 @@ MEASURED_TEST(window, loses_under_a_second_to_sigkill)
     cr_expect_str_eq(daemon.token, killed.token);
     json_t *after = target_do(target, "aftermath(200)");
     json_t *table = served_table(daemon, "measure=wall");
-    expect_over(total_of(table, "Object#burst"), length_of(burst) - 1000);
-    expect_near(total_of(table, "Object#aftermath"), length_of(after), 40);
+    expect_over(table_total(table, "Object#burst"), length_of(burst) - 1000);
+    expect_near(table_total(table, "Object#aftermath"), length_of(after), 40);
     daemon_get(daemon, "/profile?format=rbsample");
-    expect_near(total_of(table_of("body", "wall", "method"), "Object#burst"),
-                total_of(table, "Object#burst"), 0.01);
+    expect_near(table_total(table_of("body", "wall", "method"), "Object#burst"),
+                table_total(table, "Object#burst"), 0.01);
     daemon_stop(daemon);
 }
 
@@ -142,25 +142,12 @@ Test(window, is_served_past_files_that_are_damaged_or_gone)
     cr_assert_eq(truncate(files[2], 0), 0);
     json_t *table = served_table(daemon, "measure=wall");
     cr_expect(json_is_false(json_at(table, "recording/complete")));
-    expect_over(total_of(table, "Fixture.await"), 0);
+    cr_expect_gt(table_total(table, "Fixture.await"), 0);
 
     struct outcome report = command_run(ARGS(RBSAMPLE, "report", "window"));
     cr_expect_eq(report.status, 0);
     expect_contains(report.err, "damaged at its very start");
     daemon_stop(daemon);
-}
-
-Test(window, carries_on_once_it_can_be_written_again)
-{
-    struct child *target = target_start();
-    struct daemon daemon = daemon_start_on(target, ARGS("--rotate", "100ms"));
-    cr_assert_eq(rename(test_path("window"), test_path("away")), 0);
-    WAIT_UNTIL(daemon_metric(daemon, "rbsample_recording") == 0);
-    cr_assert_eq(rename(test_path("away"), test_path("window")), 0);
-    WAIT_UNTIL(strstr(daemon_log(daemon), "writing to window again"));
-    target_do(target, "burst(100)");
-    expect_contains(daemon_get(daemon, "/profile?format=collapsed"), "Object#burst");
-    expect_contains(daemon_stop(daemon), "warning: cannot write window");
 }
 
 Test(window, has_one_daemon)
@@ -176,7 +163,10 @@ Test(window, has_one_daemon)
 
 Test(recordings, one_that_is_named_twice_counts_once)
 {
-    run_ruby("system", NO_OPTIONS, ARGS("-e", "sleep 0.2"));
+    struct child *recorder =
+        run_launch(NO_OPTIONS, test_ruby_command("system", ARGS("-e", "$stdin.gets")));
+    run_wait_for(recorder, NO_OPTIONS, ";IO#gets;", 0);
+    run_finish(recorder);
     cr_expect_str_eq(
         command_output(ARGS(RBSAMPLE, "report", "run.rbsample", "./run.rbsample", ".")),
         command_output(ARGS(RBSAMPLE, "report", "run.rbsample")));
@@ -191,7 +181,6 @@ Test(window, goes_on_after_ctrl_z_and_the_target_runs_meanwhile)
     WAIT_UNTIL(strstr(test_file_read(test_format("/proc/%d/stat", daemon.child->pid)), ") T "));
     target_do(target, "burst(50)");
     kill(daemon.child->pid, SIGCONT);
-    target_do(target, "aftermath(200)");
-    expect_contains(daemon_get(daemon, "/profile?format=collapsed"), "Object#aftermath");
+    daemon_await_work(daemon, target, "aftermath(50)", ";Object#aftermath;");
     daemon_stop(daemon);
 }

@@ -1,5 +1,5 @@
 /* The Firefox profile of a real run, as Mozilla's reader and the tables themselves show it. */
-#include "harness.h"
+#include "support/harness.h"
 
 static json_t *cli_function(json_t *samples, const char *name)
 {
@@ -11,12 +11,13 @@ MEASURED_TEST(firefox, profiler_cli_reports_the_true_numbers)
     struct run run =
         run_ruby("system", ARGS("-o", "run.json.gz"), ARGS(FIXTURE("shares.rb"), "47", "1500"));
     json_t *truth = run_truth(run);
-    firefox_read("run.json.gz");
+    json_t *tracks = json_at(firefox_read("run.json.gz"), "threads");
     firefox_cli_load("run.json.gz");
 
     json_t *info = firefox_cli(ARGS("profile", "info"));
     cr_expect_eq(json_number_at(info, "processCount"), 1);
-    cr_expect_eq(json_number_at(info, "threadCount"), 1);
+    cr_expect_eq(json_number_at(info, "threadCount"),
+                 json_find(tracks, "name", "*(unsampled)*") ? 2 : 1);
     double cpu = json_number_at(truth, "cpu");
     expect_near(json_number_at(info, "processes/0/threads/0/cpuMs"), cpu, cpu / 20);
 
@@ -65,9 +66,15 @@ Test(firefox, has_categories_lines_and_libraries)
                               "  Zlib::Deflate.deflate(Random.bytes(4_000_000))\n"
                               "  sleep 0.1\n"
                               "end\n"
-                              "application\n");
-    json_t *profile =
-        run_firefox(run_ruby("system", NO_OPTIONS, ARGS("-Igems/tally-1.0.0/lib", "app.rb")));
+                              "application until Fixture.cued?\n");
+    struct child *recorder =
+        run_launch(NO_OPTIONS, test_ruby_command("system", ARGS("-Igems/tally-1.0.0/lib", "-r",
+                                                                FIXTURE("support.rb"), "app.rb")));
+    for (const char *const *part =
+             ARGS(";Object#tally;", ";Shellwords.shellsplit;", ";deflate;", ";Kernel#sleep;");
+         *part; part++)
+        run_wait_for(recorder, NO_OPTIONS, *part, 0);
+    json_t *profile = run_firefox(run_finish(recorder));
     expect_category(profile, "Object#application", "application");
     expect_category(profile, "Object#tally", "gem");
     expect_category(profile, "Shellwords.shellsplit", "standard library");
@@ -94,8 +101,13 @@ Test(firefox, has_categories_lines_and_libraries)
 
 Test(firefox, selects_the_busiest_thread)
 {
-    json_t *profile =
-        run_firefox(run_ruby("system", NO_OPTIONS, ARGS(FIXTURE("states.rb"), "400")));
+    const char *script = "Fixture.thread('first') { sleep }\n"
+                         "Fixture.thread('spinner') { Fixture.spin(1e9) }\n"
+                         "Fixture.thread('last') { sleep }; Fixture.await";
+    struct child *recorder = run_launch(
+        NO_OPTIONS, test_ruby_command("system", ARGS("-r", FIXTURE("support.rb"), "-e", script)));
+    run_wait_for(recorder, ARGS("--measure", "cpu"), ";Fixture.spin;", 200);
+    json_t *profile = run_firefox(run_finish(recorder));
     double selected = json_number_at(profile, "meta/initialSelectedThreads/0");
     expect_contains(json_text_at(profile, test_format("threads/%.0f/name", selected)), "spinner");
 }

@@ -1,11 +1,12 @@
 /* `compare`, and `diff` on real runs. How well the verdicts hold up is measured by bench/gate. */
-#include "harness.h"
+#include "support/harness.h"
 
 #include <glob.h>
 
 static const char *thirds(const char *scales)
 {
-    return test_format("'%s' '%s' %s", test_ruby("system"), FIXTURE("thirds.rb"), scales);
+    return test_format("'%s' --disable-gems -r '%s' '%s' %s", test_ruby("system"),
+                       FIXTURE("sampled.rb"), FIXTURE("thirds.rb"), scales);
 }
 
 static struct outcome compare(const char *base, const char *new, const char *const *options)
@@ -23,14 +24,18 @@ static bool any_file_matches(const char *pattern)
     return any;
 }
 
-Test(gate, compare_names_a_much_slower_method_and_diff_agrees)
+MEASURED_TEST(gate, compare_names_a_much_slower_method_and_diff_agrees)
 {
     struct outcome outcome =
-        compare(thirds("0.2 0.2 0.2"), thirds("0.2 2 0.2"),
+        compare(thirds("0.2 0.1 0.2"), thirds("0.2 2 0.2"),
                 ARGS("--runs", "8", "--fail-over", "100%", "--keep", "runs/kept", "-f", "json"));
-    cr_expect_eq(outcome.status, 1, "%s%s", outcome.out, outcome.err);
     expect_contains(outcome.err, "8 of 8 pairs");
     json_t *result = json_parse(outcome.out);
+    /* The truth is 1,900%. The verdict and the ranking follow only from runs that show as much. */
+    json_t *second = json_pick(json_at(result, "rows"), "name", "Thirds#second");
+    if (!expect_over(json_number_at(second, "interval_percent/0"), 800))
+        return;
+    cr_expect_eq(outcome.status, 1, "%s%s", outcome.out, outcome.err);
     cr_expect_str_eq(json_text_at(result, "rows/0/name"), "Thirds#second", "%s", outcome.out);
     cr_expect(json_is_true(json_at(result, "paired")));
 
@@ -38,8 +43,8 @@ Test(gate, compare_names_a_much_slower_method_and_diff_agrees)
         ARGS(RBSAMPLE, "diff", "runs/kept/base", "runs/kept/new", "--format", "json")));
     cr_expect(json_is_true(json_at(again, "paired")));
     cr_expect_eq(json_number_at(again, "new_runs"), 8);
-    expect_near(json_number_at(again, "total/new_ms"), json_number_at(result, "total/new_ms"),
-                0.01);
+    cr_expect_float_eq(json_number_at(again, "total/new_ms"),
+                       json_number_at(result, "total/new_ms"), 0.01);
 
     expect_refusal(compare("true", "true", ARGS("--keep", "runs/kept")), 1, "already");
 }
@@ -51,7 +56,7 @@ Test(gate, each_pair_has_both_commands_and_their_output_stays_out_of_the_report)
                                      test_format("echo n >>order; echo noise >&2; %s", work),
                                      ARGS("--runs", "2", "--quiet", "-f", "json"));
     cr_expect_eq(outcome.status, 0);
-    cr_expect_str_empty(outcome.err);
+    cr_expect_str_empty(without_load_warnings(outcome.err));
     cr_expect_eq(json_number_at(json_parse(outcome.out), "base_runs"), 2);
     const char *order = test_file_read("order");
     cr_assert_eq(strlen(order), 8);
@@ -80,16 +85,17 @@ Test(gate, a_failing_command_fails_the_gate)
     cr_expect_not(any_file_matches("rbsample-*"));
 }
 
-Test(gate, repeated_recordings_are_compared_unpaired)
+MEASURED_TEST(gate, repeated_recordings_are_compared_unpaired)
 {
     const char *const sides[][2] = {{"base", "0.2"}, {"new", "2"}};
     for (size_t i = 0; i < ARRAY_COUNT(sides); i++)
         command_output(ARGS(RBSAMPLE, "record", "--repeat", "3", "-o", sides[i][0], "--",
-                            test_ruby("system"), FIXTURE("thirds.rb"), "0.2", "0.2", sides[i][1]));
+                            test_ruby("system"), "--disable-gems", "-r", FIXTURE("sampled.rb"),
+                            FIXTURE("thirds.rb"), "0.2", "0.2", sides[i][1]));
     json_t *result =
         json_parse(command_output(ARGS(RBSAMPLE, "diff", "base", "new", "-f", "json")));
     cr_expect(json_is_false(json_at(result, "paired")));
     cr_expect_eq(json_number_at(result, "base_runs"), 3);
     json_t *row = json_pick(json_at(result, "rows"), "name", "Thirds#third");
-    cr_expect_gt(json_number_at(row, "change_percent"), 100);
+    expect_over(json_number_at(row, "change_percent"), 100);
 }

@@ -1,6 +1,7 @@
 /* Rubies in awkward places, rbsample as different users, and what `doctor` makes of them. */
-#include "harness.h"
+#include "support/harness.h"
 
+#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ static struct child *start_ready(const char *const *args)
 
 static void expect_attachable(const char *pid)
 {
-    expect_spin_profile(run_attached(ARGS(RBSAMPLE), pid, "300ms"));
+    expect_spin_profile(spin_attached(ARGS(RBSAMPLE, "record"), pid));
 }
 
 static const char *only_child_of(const struct child *parent)
@@ -23,8 +24,17 @@ static const char *only_child_of(const struct child *parent)
     return strsep(&children, " ");
 }
 
+/* The other tests here ask only that these stacks are present. */
+MEASURED_TEST(hosts, the_stacks_of_a_plain_ruby_have_its_time)
+{
+    struct child *target = test_ruby_start("system", ARGS(FIXTURE("spin.rb")));
+    struct run run = spin_attached(ARGS(RBSAMPLE, "record"), target->pid_text);
+    expect_percent_over(run_stacks(run, ARGS("--measure", "cpu")), SPIN_STACK, 80);
+    expect_percent_over(run_stacks(run, ARGS("--thread", "napper")), NAP_STACK, 90);
+}
+
 /* Outside, the path of the target's libruby leads to another version's. */
-MEASURED_TEST(hosts, other_pid_and_mount_namespaces)
+Test(hosts, other_pid_and_mount_namespaces)
 {
     command_output(ARGS("install", "-D", libruby_of("stripped-3.3.6"), "opt/lib/libruby.so.3.4.8"));
     const char *script = "mount --bind \"$0\" opt && exec opt/bin/ruby --disable-gems \"$1\"";
@@ -59,49 +69,48 @@ static void expect_survives_upgrade(const char *const *user, const char *const *
     command_output(upgrade);
     expect_contains(test_file_read(test_format("/proc/%d/maps", target->pid)),
                     "libruby.so.3 (deleted)");
-    expect_spin_profile(run_attached(args_join(user, ARGS(copy_within_reach(RBSAMPLE))),
-                                     target->pid_text, "300ms"));
+    const char *const *record = args_join(user, ARGS(copy_within_reach(RBSAMPLE), "record"));
+    expect_spin_profile(spin_attached(record, target->pid_text));
 }
 
 #define DELETE ARGS("rm", "libruby.so.3")
 #define REPLACE ARGS("install", libruby_of("stripped-2.7.2"), "libruby.so.3")
 
-MEASURED_TEST(hosts, deleted_libruby)
+Test(hosts, deleted_libruby)
 {
     expect_survives_upgrade(NO_OPTIONS, DELETE);
 }
 
-MEASURED_TEST(hosts, replaced_libruby)
+Test(hosts, replaced_libruby)
 {
     expect_survives_upgrade(NO_OPTIONS, REPLACE);
 }
 
 /* Without privileges the old file cannot be opened, and only memory is left. */
-MEASURED_TEST(hosts, deleted_libruby_as_an_ordinary_user)
+Test(hosts, deleted_libruby_as_an_ordinary_user)
 {
     expect_survives_upgrade(as_ordinary_user(NO_OPTIONS), DELETE);
 }
 
-MEASURED_TEST(hosts, replaced_libruby_as_an_ordinary_user)
+Test(hosts, replaced_libruby_as_an_ordinary_user)
 {
     expect_survives_upgrade(as_ordinary_user(NO_OPTIONS), REPLACE);
 }
 
-MEASURED_TEST(hosts, embedded_under_other_names)
+Test(hosts, embedded_under_other_names)
 {
     command_output(ARGS("cp", libruby_of("system"), "libengine.so"));
     const char *const *host =
         ARGS(BUILT_FIXTURE("host"), "./libengine.so", "--disable-gems", FIXTURE("spin.rb"));
-    expect_spin_profile(run_command(NO_OPTIONS, args_join(host, ARGS("600"))));
+    expect_spin_profile(spin_launched(NO_OPTIONS, args_join(host, ARGS("--cued"))));
     expect_attachable(start_ready(host)->pid_text);
 }
 
-MEASURED_TEST(hosts, started_through_the_loader)
+Test(hosts, started_through_the_loader)
 {
     for (const char *const *ruby = ARGS("system", "dwarf-static"); *ruby; ruby++) {
-        const char *const *command = test_ruby_command(*ruby, ARGS(FIXTURE("spin.rb"), "600"));
-        expect_spin_profile(
-            run_command(NO_OPTIONS, args_join(ARGS("/lib64/ld-linux-x86-64.so.2"), command)));
+        const char *const *command = test_ruby_command(*ruby, ARGS(FIXTURE("spin.rb"), "--cued"));
+        expect_spin_profile(spin_launched(NO_OPTIONS, args_join(ARGS(SYSTEM_LOADER), command)));
     }
 }
 
@@ -110,42 +119,55 @@ static const char *const *record_within_reach(void)
     return args_join(ARGS(copy_within_reach(RBSAMPLE), "record", "-o", "app.json"), NO_OPTIONS);
 }
 
-static const char *const *spin_within_reach(void)
+static struct run launch_spin_within_reach(const char *const *record)
 {
-    return args_join(ARGS("--", test_ruby("system"), "--disable-gems"),
-                     ARGS(copy_within_reach(FIXTURE("spin.rb")), "600"));
+    const char *const *spin = ARGS("--", test_ruby("system"), "--disable-gems",
+                                   copy_within_reach(FIXTURE("spin.rb")), "--cued");
+    struct child *recorder = child_start(args_join(record, spin));
+    spin_wait_for(recorder, "app.rbsample", 30);
+    return (struct run){"app.json", child_succeed(recorder)};
 }
 
-MEASURED_TEST(users, ordinary_user_launches)
+Test(users, ordinary_user_launches)
 {
-    const char *const *record =
-        as_ordinary_user(args_join(record_within_reach(), spin_within_reach()));
-    expect_spin_profile((struct run){"app.json", child_succeed(child_start(record))});
+    expect_spin_profile(launch_spin_within_reach(as_ordinary_user(record_within_reach())));
 }
 
 /* sudo runs its command as root, and names the caller in these variables. */
+#define SUDO "env", "SUDO_UID=65534", "SUDO_GID=65534", "SUDO_USER=nobody"
+
 static void expect_under_sudo(const char *const *options, uid_t owner)
 {
     require_root();
     cr_assert_eq(chmod(test_folder(), 0777), 0);
-    const char *const *sudo = ARGS("env", "SUDO_UID=65534", "SUDO_GID=65534", "SUDO_USER=nobody");
-    const char *const *record = args_join(args_join(sudo, record_within_reach()), options);
-    struct outcome outcome = child_succeed(child_start(args_join(record, spin_within_reach())));
-    expect_contains(outcome.out, test_format("\"uid\":%u,", owner));
+    const char *const *record = args_join(args_join(ARGS(SUDO), record_within_reach()), options);
+    struct run run = launch_spin_within_reach(record);
+    expect_contains(run.outcome.out, test_format("\"uid\":%u,", owner));
     for (const char *const *name = ARGS("app.json", "app.rbsample"); *name; name++) {
         struct stat status;
         cr_assert_eq(stat(test_path(*name), &status), 0);
         cr_expect_eq(status.st_uid, owner, "%s belongs to %u", *name, status.st_uid);
     }
-    expect_spin_profile((struct run){"app.json", outcome});
+    expect_spin_profile(run);
 }
 
-MEASURED_TEST(users, sudo_runs_the_command_as_the_caller)
+Test(users, sudo_runs_the_command_as_the_caller)
 {
     expect_under_sudo(NO_OPTIONS, 65534);
 }
 
-MEASURED_TEST(users, sudo_as_root_stays_root)
+Test(users, sudo_gives_the_command_the_callers_home_and_name)
+{
+    require_root();
+    const char *seen =
+        command_output(ARGS(SUDO, "HOME=/root", "USER=root", "LOGNAME=root", RBSAMPLE, "record",
+                            "-o", "run.rbsample", "--", "printenv", "HOME", "USER", "LOGNAME"));
+    const struct passwd *caller = getpwuid(65534);
+    cr_assert_not_null(caller);
+    cr_expect_str_eq(seen, test_format("%s\nnobody\nnobody\n", caller->pw_dir));
+}
+
+Test(users, sudo_as_root_stays_root)
 {
     expect_under_sudo(ARGS("--as-root"), 0);
 }
@@ -157,11 +179,13 @@ static struct child *start_traced(void)
     return start_ready(args_join(strace, test_ruby_command("system", ARGS(FIXTURE("spin.rb")))));
 }
 
-MEASURED_TEST(hosts, under_another_tracer_falls_back_and_says_so)
+Test(hosts, under_another_tracer_falls_back_and_says_so)
 {
-    struct run run = run_attached(ARGS(RBSAMPLE), only_child_of(start_traced()), "500ms");
-    expect_spin_profile(run);
-    expect_contains(run.outcome.err, "trace");
+    use_capture("ptrace");
+    struct child *recorder = run_start(only_child_of(start_traced()), NO_OPTIONS);
+    WAIT_UNTIL(strstr(test_file_read(recorder->err_path), "is being traced by process"));
+    spin_wait_for(recorder, "run.rbsample", 30);
+    expect_spin_profile(run_stop(recorder));
 }
 
 static const char *doctor_says(const char *const *launcher, const char *pid, int status)

@@ -1,21 +1,11 @@
 /* Allocations, retained objects and the heap, against what the fixtures are known to make. */
-#include "watch.h"
-
-#include <fnmatch.h>
+#include "support/observe.h"
 
 enum {
     PART = 1000000,
     LEAKED = 50000,
     LEAKED_BYTES = 1001
 };
-
-static double total_of(json_t *table, const char *glob)
-{
-    double sum = 0;
-    json_each (row, json_at(table, "rows"))
-        sum += fnmatch(glob, json_text_at(row, "name"), 0) == 0 ? json_number_at(row, "total") : 0;
-    return sum;
-}
 
 static struct run expect_parts(const char *ruby, const char *option, const char *flag,
                                const char *shape)
@@ -25,10 +15,10 @@ static struct run expect_parts(const char *ruby, const char *option, const char 
     json_t *methods = run_table(run, "allocations", "method", NO_OPTIONS);
     double allocated = json_number_at(run_truth(run), "allocated");
     cr_expect_str_eq(json_text_at(methods, "unit"), "objects");
-    expect_near(total_of(methods, "*#one"), PART, 0.1 * PART);
-    expect_near(total_of(methods, "*#two"), 2 * PART, 0.2 * PART);
-    expect_near(total_of(methods, "*#three"), 3 * PART, 0.3 * PART);
-    cr_expect_lt(total_of(methods, "*#slow"), 0.005 * allocated);
+    expect_near(table_total(methods, "*#one"), PART, 0.1 * PART);
+    expect_near(table_total(methods, "*#two"), 2 * PART, 0.2 * PART);
+    expect_near(table_total(methods, "*#three"), 3 * PART, 0.3 * PART);
+    cr_expect_lt(table_total(methods, "*#slow"), 0.005 * allocated);
     expect_near(json_number_at(methods, "total"), allocated, 0.03 * allocated);
     return run;
 }
@@ -55,15 +45,15 @@ MEASURED_TEST_ON(MODERN_RUBIES, allocations, are_weighed_by_size)
 {
     struct run run = expect_parts(ruby, "--allocations", "--yjit", "sizes");
     json_t *bytes = run_table(run, "allocated-bytes", "method", NO_OPTIONS);
-    expect_near(total_of(bytes, "*#one") / PART, 640, 64);
-    expect_near(total_of(bytes, "*#two") / PART, 80 + 320, 40);
-    expect_near(total_of(bytes, "*#three") / PART, 40 + 40 + 160, 24);
+    expect_near(table_total(bytes, "*#one") / PART, 640, 64);
+    expect_near(table_total(bytes, "*#two") / PART, 80 + 320, 40);
+    expect_near(table_total(bytes, "*#three") / PART, 40 + 40 + 160, 24);
 }
 
 /* Runs of thousands of objects are what needs most samples, since a page holds one run or two. */
 MEASURED_TEST(allocations, come_in_batches_at_a_higher_cost)
 {
-    expect_parts("debian-12", "--allocation-cost=50%", "-W0", "batches");
+    expect_parts("debian-12", "--allocation-cost=100%", "-W0", "batches");
 }
 
 static void expect_parts_by_thread(const char *ruby)
@@ -71,8 +61,8 @@ static void expect_parts_by_thread(const char *ruby)
     struct run run = expect_parts(ruby, "--allocations", "-W0", "threads");
     json_t *threads = run_table(run, "allocations", "thread", NO_OPTIONS);
     json_t *methods = run_table(run, "allocations", "method", ARGS("--thread", "two"));
-    cr_expect_gt(table_self(threads, "two"), PART);
-    cr_expect_eq(total_of(methods, "*#one") + total_of(methods, "*#three"), 0);
+    expect_over(table_self(threads, "two"), PART);
+    cr_expect_eq(table_total(methods, "*#one") + table_total(methods, "*#three"), 0);
 }
 
 MEASURED_TEST(allocations, go_to_their_threads)
@@ -85,28 +75,33 @@ MEASURED_TEST(allocations, go_to_their_threads_with_one_pool)
     expect_parts_by_thread("debian-12");
 }
 
-/* On a tiny heap, the others would start a GC while one is stopped, and take its page away. */
+/*
+ * On a tiny heap, the others would start a GC while one is stopped, and take its page away. The
+ * parts are long, since three Ractors on two CPUs may have begun before rbsample gets a turn.
+ */
 MEASURED_TEST(allocations, go_to_their_ractors)
 {
+    const int part = 4 * PART;
     const char *const *ruby = test_ruby_command(
-        "stripped-4.0.6", ARGS(FIXTURE("allocations.rb"), "ractors", test_format("%d", PART)));
-    struct run run = run_command(ARGS("--allocations"),
+        "stripped-4.0.6", ARGS(FIXTURE("allocations.rb"), "ractors", test_format("%d", part)));
+    struct run run = run_command(ARGS("--allocations", "--allocation-cost=35%"),
                                  args_join(ARGS("env", "RUBY_GC_HEAP_0_INIT_SLOTS=1000000"), ruby));
     json_t *classes = run_table(run, "allocations", "class", NO_OPTIONS);
     json_t *methods = run_table(run, "allocations", "method", NO_OPTIONS);
     json_t *threads = run_table(run, "allocations", "thread", NO_OPTIONS);
     const char *const names[][2] = {{"*#three", "Array"}, {"*#two", "String"}, {"*#one", "Small"}};
     for (int i = 0; i < 3; i++) {
-        double own = total_of(methods, names[i][0]);
-        expect_near(own, (3 - i) * PART, 0.4 * PART);
-        expect_near(table_self(classes, names[i][1]), own, 0.05 * PART);
-        expect_near(json_number_at(threads, test_format("rows/%d/self", i)), own, 0.05 * PART);
+        double own = table_total(methods, names[i][0]);
+        expect_near(own, (3 - i) * part, 0.4 * part);
+        expect_near(table_self(classes, names[i][1]), own, 0.05 * part);
+        expect_near(json_number_at(threads, test_format("rows/%d/self", i)), own, 0.05 * part);
     }
 }
 
+/* At the usual cost, a slow machine might give the leak too few samples to be named. */
 static struct run run_leak(const char *ruby, const char *how)
 {
-    return run_ruby(ruby, ARGS("--retained"),
+    return run_ruby(ruby, ARGS("--retained", "--allocation-cost=15%"),
                     ARGS(FIXTURE("leak.rb"), test_format("%d", LEAKED), how));
 }
 
@@ -121,25 +116,32 @@ MEASURED_TEST_ON(STRIPPED_RUBIES, retained, is_headed_by_the_leak)
 
     /* The garbage's slots have since been used by the leak, and by what came after the last GC. */
     json_t *methods = run_table(run, "retained-objects", "method", NO_OPTIONS);
-    cr_expect_eq(total_of(methods, "Cache#keep_late"), 0);
-    cr_expect_lt(total_of(methods, "Cache#churn"), 0.05 * LEAKED);
+    cr_expect_eq(table_total(methods, "Cache#keep_late"), 0);
+    cr_expect_lt(table_total(methods, "Cache#churn"), 0.05 * LEAKED);
     json_t *unexamined = run_table(run, "unexamined", "method", NO_OPTIONS);
     cr_expect_eq(json_number_at(lines, "unexamined"), json_number_at(unexamined, "total"));
-    cr_expect_eq(total_of(unexamined, "Cache#leak") + total_of(unexamined, "Cache#churn"), 0);
-    expect_over(total_of(unexamined, "Cache#keep_late"), 0.3 * 40 * LEAKED);
+    cr_expect_eq(table_total(unexamined, "Cache#leak") + table_total(unexamined, "Cache#churn"), 0);
+    expect_over(table_total(unexamined, "Cache#keep_late"), 0.3 * 40 * LEAKED);
 }
 
-Test(retained, gives_up_what_a_compaction_may_have_moved)
+/* One that compacts after its collection, and one that does so as it sweeps. */
+#define COMPACTING_RUBIES(X, ...)                    \
+    X(__VA_ARGS__, stripped_2_7_2, "stripped-2.7.2") \
+    X(__VA_ARGS__, stripped_4_0_6, "stripped-4.0.6")
+
+/* The leak lies thinly among garbage, so that a compaction moves most of it. */
+MEASURED_TEST_ON(COMPACTING_RUBIES, retained, is_followed_through_compaction)
 {
-    struct run run = run_leak("stripped-3.4.8", "compact");
-    cr_expect_eq(total_of(run_table(run, "retained", "method", NO_OPTIONS), "Cache#*"), 0);
-    cr_expect_gt(total_of(run_table(run, "unexamined", "method", NO_OPTIONS), "Cache#leak"), 0);
+    json_t *methods =
+        run_table(run_leak(ruby, "compact"), "retained-objects", "method", NO_OPTIONS);
+    expect_near(table_total(methods, "Cache#leak") / LEAKED, 1, 0.45);
+    cr_expect_lt(table_total(methods, "Cache#churn"), 0.05 * LEAKED);
 }
 
 Test(retained, reaches_pprof_and_the_firefox_profiler)
 {
     struct run run = run_leak("system", "collect");
-    double retained = total_of(run_table(run, "retained", "method", NO_OPTIONS), "Cache#leak");
+    double retained = table_total(run_table(run, "retained", "method", NO_OPTIONS), "Cache#leak");
     run_report(run, "pprof", ARGS("-o", "run.pb.gz"));
     const char *const *pprof =
         ARGS("env", test_format("GOCACHE=%s", test_path("go")), test_tool("go"), "tool", "pprof");
@@ -153,10 +155,12 @@ Test(retained, reaches_pprof_and_the_firefox_profiler)
 
     run_report(run, "firefox", ARGS("-o", "run.json.gz"));
     firefox_cli_load("run.json.gz");
-    const char *made =
-        json_show(firefox_cli(ARGS("thread", "samples", "--strategy", "native-allocations")));
+    json_t *samples = firefox_cli(ARGS("thread", "samples", "--strategy", "native-allocations"));
+    const char *made = json_show(samples);
     expect_contains(made, "Cache#churn");
     expect_contains(made, "(new String)");
+    /* The class is a subcategory, and no frame that would take the method's self cost. */
+    cr_expect_null(json_find(json_at(samples, "topFunctionsBySelf"), "name", "(new *"));
     const char *kept = json_show(
         firefox_cli(ARGS("thread", "samples", "--strategy", "native-retained-allocations")));
     expect_contains(kept, "Cache#leak");
@@ -215,7 +219,7 @@ TEST_ON(ALL_RUBIES, heap, counts_an_idle_process_without_stopping_it)
     json_t *heap = expect_planted(target);
     cr_expect_eq(json_number_at(heap, "paused_ms"), 0);
     /* Saying so takes the fixture a few more objects. */
-    expect_near(json_number_at(heap, "objects"), live + 50, 50);
+    cr_expect_float_eq(json_number_at(heap, "objects"), live + 50, 50);
 }
 
 TEST_ON(STRIPPED_RUBIES, heap, counts_a_busy_process)

@@ -1,5 +1,5 @@
 /* Native frames, woven between the Ruby ones in the order of the calls. */
-#include "harness.h"
+#include "support/harness.h"
 
 #define CALLBACK                                                                            \
     ";Object#call_out;Fixture.repeat_for;block in Object#call_out;NativeFixture.call_back;" \
@@ -34,7 +34,9 @@ static void expect_woven(const char *ruby, const char *jit)
                    ";NativeFixture.crunch_without_gvl;fixture_crunch_without_gvl;"
                    "(.*;)?fixture_unlocked;" CRUNCH);
     expect_none(stacks, ";fixture_(outer|inner);(.*;)?NativeFixture.call_back;");
-    expect_none(stacks, ";(vm_exec_core|rb_vm_exec|ruby_run_node|__tls_get_addr);");
+    /* A thread that Ruby has let go of, as it does at exit, shows all of its frames. */
+    expect_none(collapsed_without(stacks, "^;\\(native thread\\);"),
+                ";(vm_exec_core|rb_vm_exec|ruby_run_node|__tls_get_addr);");
 }
 
 MEASURED_TEST_ON(ALL_RUBIES, native, frames_are_woven)
@@ -59,10 +61,13 @@ MEASURED_TEST(native, frames_are_woven_under_zjit)
 
 /* Debian's libruby calls __tls_get_addr for each yield, and spends some percent of its time there.
  */
-MEASURED_TEST(native, auto_hides_the_loaders_lookup_of_thread_locals)
+Test(native, auto_hides_the_loaders_lookup_of_thread_locals)
 {
-    struct run run = run_ruby("debian-12", NO_OPTIONS, ARGS("-e", "10_000_000.times {}"));
-    expect_over(collapsed_count(run_stacks(run, ARGS("--native", "all")), ";__tls_get_addr;"), 0);
+    const char *const *args =
+        ARGS("-r", FIXTURE("support.rb"), "-e", "1_000_000.times {} until Fixture.cued?");
+    struct child *recorder = run_launch(NO_OPTIONS, test_ruby_command("debian-12", args));
+    run_wait_for(recorder, ARGS("--native", "all"), ";__tls_get_addr;", 0);
+    struct run run = run_finish(recorder);
     expect_none(run_stacks(run, NO_OPTIONS), ";__tls_get_addr;");
 }
 
@@ -74,11 +79,12 @@ MEASURED_TEST(native, all_shows_the_interpreter_too)
                    "fixture_inner;rb_yield;(.*;)?Object#called_back;");
 }
 
-MEASURED_TEST(native, none_ends_at_the_c_method)
+Test(native, none_ends_at_the_c_method)
 {
     struct run run = run_ruby("system", ARGS("--native", "none"), ARGS(FIXTURE("native.rb")));
     const struct collapsed *stacks = run_stacks(run, ARGS("--no-gc"));
-    expect_all(collapsed_with(stacks, ";Zlib::Deflate.deflate;"), ";Zlib::Deflate.deflate;$");
+    expect_all(collapsed_with(stacks, ";Zlib::Deflate.deflate;"),
+               ";Zlib::Deflate.deflate;(\\(uncertain\\);)?$");
     expect_none(stacks, ";fixture_|;deflate;|libruby");
 }
 

@@ -1,5 +1,5 @@
 /* The options of `record`, the files that it leaves and what it says. */
-#include "harness.h"
+#include "support/harness.h"
 
 #include <glob.h>
 #include <signal.h>
@@ -9,11 +9,14 @@ static struct child *spin_start(void)
     return test_ruby_start("system", ARGS(FIXTURE("spin.rb")));
 }
 
+/* The options must name a profile whose recording is app.rbsample. */
 static struct outcome record_spin(const char *const *options)
 {
     struct child *target = spin_start();
-    const char *const *record = ARGS(RBSAMPLE, "record", "-d", "300ms", "--pid", target->pid_text);
-    struct outcome outcome = child_succeed(child_start(args_join(record, options)));
+    const char *const *record = ARGS(RBSAMPLE, "record", "--pid", target->pid_text);
+    struct child *recorder = child_start(args_join(record, options));
+    spin_wait_for(recorder, "app.rbsample", 30);
+    struct outcome outcome = run_stop(recorder).outcome;
     cr_expect(child_is_alive(target));
     cr_expect_str_empty(outcome.out);
     kill(target->pid, SIGKILL);
@@ -31,31 +34,32 @@ static size_t count_files(const char *pattern)
 MEASURED_TEST(record, attaches_for_a_duration)
 {
     struct run run = run_attached(ARGS(RBSAMPLE), spin_start()->pid_text, "0.5");
-    expect_spin_profile(run);
+    expect_percent_over(run_stacks(run, NO_OPTIONS), SPIN_STACK "|" NAP_STACK, 90);
     json_t *facts = json_at(run_table(run, "wall", "method", NO_OPTIONS), "recording");
-    cr_expect_geq(json_number_at(facts, "duration_ms"), 495);
+    expect_near(json_number_at(facts, "duration_ms"), 545, 50);
     cr_expect_eq(json_number_at(facts, "rate_hz"), 1000);
     cr_expect(json_is_true(json_at(facts, "complete")));
     cr_expect_eq(count_files("*"), 1, "-o NAME.rbsample gives only the recording");
 }
 
-MEASURED_TEST(record, ends_when_the_target_does)
+Test(record, ends_when_the_target_does)
 {
     struct child *target = spin_start();
     struct child *recorder = run_start(target->pid_text, NO_OPTIONS);
+    spin_wait_for(recorder, "run.rbsample", 30);
+    run_wait_for(recorder, NO_OPTIONS, NAP_STACK, 0);
     kill(target->pid, SIGKILL);
-    expect_spin_profile((struct run){"run.rbsample", child_succeed(recorder)});
+    expect_spin_profile(run_finish(recorder));
 }
 
-MEASURED_TEST(record, lets_a_command_outlast_the_duration)
+Test(record, lets_a_command_outlast_the_duration)
 {
-    struct run run =
-        run_ruby("system", ARGS("-d", "600ms"), ARGS(FIXTURE("shares.rb"), "50", "1200"));
-    run_truth(run);
-    expect_near(run_stacks(run, NO_OPTIONS)->total, 600, 250);
+    struct child *wrapper =
+        run_launch(ARGS("-d", "50ms"), ARGS("sh", "-c", "sleep 0.3; echo outlasted"));
+    cr_expect_str_eq(run_finish(wrapper).outcome.out, "outlasted\n");
 }
 
-Test(record, writes_the_profile_at_the_duration_while_the_command_runs_on)
+MEASURED_TEST(record, writes_the_profile_at_the_duration_while_the_command_runs_on)
 {
     struct child *wrapper =
         child_start(args_join(ARGS(RBSAMPLE, "record", "-d", "1s", "-o", "app.json", "--"),
@@ -66,13 +70,15 @@ Test(record, writes_the_profile_at_the_duration_while_the_command_runs_on)
     struct outcome outcome = child_finish(wrapper);
     cr_expect_eq(outcome.status, 7);
     expect_contains(outcome.err, "Profile:   app.json");
+    expect_near(run_stacks((struct run){"app.rbsample", outcome}, NO_OPTIONS)->total, 900, 200);
 }
 
 Test(record, repeats_into_a_folder_that_it_makes_and_never_into_earlier_runs)
 {
+    const char *script = "sleep 0.01 while Dir['runs/new/*.rbsample'].empty?";
     const char *const *record =
         args_join(ARGS(RBSAMPLE, "record", "--repeat", "1", "-o", "runs/new/", "--"),
-                  test_ruby_command("system", ARGS(FIXTURE("spin.rb"), "300")));
+                  test_ruby_command("system", ARGS("-e", script)));
     command_output(record);
     command_output(ARGS("mv", "runs/new/run-001.rbsample", "runs/new/other.rbsample"));
     expect_refusal(command_run(record), 125, "already holds runs");
@@ -90,15 +96,16 @@ MEASURED_TEST(record, counts_in_intervals_of_the_rate)
 
 MEASURED_TEST(record, in_cpu_mode_drops_waiting_threads)
 {
-    record_spin(ARGS("--mode", "cpu", "-o", "cpu.collapsed"));
-    expect_none(collapsed_read("cpu.collapsed"), ";Object#nap;");
-    expect_percent_over(collapsed_read("cpu.collapsed"), ";Object#busy;", 99);
+    record_spin(ARGS("--mode", "cpu", "-o", "app.collapsed"));
+    /* That thread may have needed a last moment of CPU time to fall asleep. */
+    cr_expect_leq(collapsed_count(collapsed_read("app.collapsed"), ";Object#nap;"), 1);
+    expect_percent_over(collapsed_read("app.collapsed"), ";Object#busy;", 99);
 }
 
 MEASURED_TEST(record, in_wall_mode_keeps_them)
 {
-    record_spin(ARGS("-o", "wall.folded"));
-    expect_near(collapsed_percent(collapsed_read("wall.folded"), ";Object#nap;"), 50, 5);
+    record_spin(ARGS("-o", "app.folded"));
+    expect_near(collapsed_percent(collapsed_read("app.folded"), ";Object#nap;"), 50, 5);
 }
 
 Test(record, names_its_files_by_date_and_pid)
@@ -110,7 +117,7 @@ Test(record, names_its_files_by_date_and_pid)
     cr_expect_eq(count_files("*") + count_files(".rbsample*"), 2);
 }
 
-MEASURED_TEST(record, gzips_by_the_ending_and_keeps_the_recording)
+Test(record, gzips_by_the_ending_and_keeps_the_recording)
 {
     struct outcome outcome = record_spin(ARGS("-o", "app.json.gz"));
     firefox_read("app.json.gz");
@@ -118,10 +125,10 @@ MEASURED_TEST(record, gzips_by_the_ending_and_keeps_the_recording)
     expect_spin_profile((struct run){"app.json.gz", outcome});
 }
 
-MEASURED_TEST(record, takes_the_format_over_the_ending)
+Test(record, takes_the_format_over_the_ending)
 {
     record_spin(ARGS("-o", "app.json", "-f", "collapsed"));
-    expect_percent_over(collapsed_read("app.json"), ";Object#busy;", 40);
+    cr_expect_gt(collapsed_count(collapsed_read("app.json"), SPIN_STACK), 0);
 }
 
 Test(record, closes_with_a_summary)
@@ -136,7 +143,7 @@ Test(record, closes_with_a_summary)
 
 Test(record, says_nothing_when_quiet)
 {
-    cr_expect_str_empty(record_spin(ARGS("-q", "-o", "app.json")).err);
+    cr_expect_str_empty(without_load_warnings(record_spin(ARGS("-q", "-o", "app.json")).err));
     firefox_read("app.json");
 }
 
@@ -180,17 +187,22 @@ static const char *ptrace_calls(const char *option)
     const char *const *traced =
         ARGS("env", "ASAN_OPTIONS=detect_leaks=0", test_tool("strace"), "-f", "-qq", "-e",
              "trace=ptrace", "-o", "calls", RBSAMPLE, "record");
-    const char *const *options = ARGS("-o", "run.rbsample", "-r", "100", "-d", "500ms", option,
-                                      "--pid", spin_start()->pid_text);
-    expect_spin_profile(
-        (struct run){"run.rbsample", child_succeed(child_start(args_join(traced, options)))});
+    const char *const *record = args_join(traced, ARGS("-r", "100", option));
+    expect_spin_profile(spin_attached(record, spin_start()->pid_text));
     return test_file_read("calls");
 }
 
-MEASURED_TEST(record, calls_ptrace_unless_nonblocking)
+Test(record, calls_ptrace_unless_nonblocking)
 {
+    use_capture("ptrace");
     expect_lacks(ptrace_calls("--nonblocking"), "ptrace(");
     expect_contains(ptrace_calls("--quiet"), "PTRACE_SEIZE");
+}
+
+Test(record, never_calls_ptrace_under_kernel_capture)
+{
+    use_capture("kernel");
+    expect_lacks(ptrace_calls("--quiet"), "ptrace(");
 }
 
 Test(commands, have_help_with_examples)

@@ -1,5 +1,5 @@
 /* A real program on the system's Ruby: RuboCop, checking part of the standard library. */
-#include "harness.h"
+#include "support/harness.h"
 
 static const char *const *rubocop_command(void)
 {
@@ -17,11 +17,13 @@ static void expect_every_frame_named(struct run run)
     expect_percent_over(stacks, ";RuboCop::CLI#run;(.*;)?RuboCop::Runner#run;", 20);
     expect_percent_over(stacks, ";RuboCop::Cop::Commissioner#investigate;", 5);
     expect_percent_over(stacks, ";Array#each;", 20);
-    /* These stand for no one frame: a stack that changed as it was read, and the VM's own exit. */
-    const char *notes = ";\\((uncertain|no stack)\\);";
+    /* These stand for no one frame: a stack that changed as it was read, the VM's own exit, CPU
+     * time that no sample saw, a wait for another thread, and a thread that is not Ruby's. */
+    const char *notes = ";\\((uncertain|no stack|unsampled|waiting for GVL|native thread)\\);";
     expect_percent_under(stacks, notes, 3);
+    /* Ruby itself writes (2 levels), (erb), (eval) and (required). */
     expect_none(collapsed_without(stacks, notes),
-                ";;|;[(?]|[#. ];|[#. ][(?][^0-9r]|0x[0-9a-f]{4}|\\\\x");
+                ";;|;[(?]|[#. ];|[#. ][(?][^0-9er]|0x[0-9a-f]{4}|\\\\x");
 }
 
 MEASURED_TEST(rubocop, launched)

@@ -1,5 +1,5 @@
 /* Ractors, M:N threads, fibers, and code that moves or is freed. */
-#include "harness.h"
+#include "support/harness.h"
 
 MEASURED_TEST_ON(MODERN_RUBIES, ractors, are_each_sampled)
 {
@@ -66,7 +66,7 @@ static void expect_generations_apart(const char *ruby, const char *option)
         double count = collapsed_count(calls, test_format(";Gen%d#", number));
         seen += count >= 5;
     }
-    expect_over(seen, 36);
+    expect_over(100.0 * seen / 40, 90);
 }
 
 MEASURED_TEST_ON(STRIPPED_RUBIES, freed_code, keeps_its_own_names)

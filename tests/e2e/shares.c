@@ -1,5 +1,5 @@
 /* Where the time went, against the program's own clocks; and stacks that could never exist. */
-#include "harness.h"
+#include "support/harness.h"
 
 static void expect_shares(struct run run, const char *const *options)
 {
@@ -72,29 +72,48 @@ static const char *possible_stacks(void)
         "^;<main>;Fixture.repeat_for;block in <main>;Chains#run;(%s)(" UNCERTAIN ")?$", chains);
 }
 
-static const struct collapsed *chain_stacks(const char *ruby, const char *option, const char *jit)
+static struct run record_chains(const char *ruby, const char *option, const char *jit)
 {
-    struct run run = run_ruby(ruby, ARGS(option), ARGS(jit, FIXTURE("chains.rb")));
-    const struct collapsed *stacks = run_stacks(run, ARGS("--native", "none"));
-    return collapsed_with(stacks, ";Chains#");
+    return run_ruby(ruby, ARGS(option), ARGS(jit, FIXTURE("chains.rb")));
+}
+
+static const struct collapsed *chain_stacks(struct run run)
+{
+    return collapsed_with(run_stacks(run, ARGS("--native", "none")), ";Chains#");
+}
+
+/*
+ * A thread that has been slow to stop is read without stops for a while, and so without its native
+ * frames. Only those stacks can be torn, and few of them are.
+ */
+static void expect_possible_stacks(struct run run)
+{
+    json_t *facts = run_recording_facts(run);
+    double unstopped = json_number_at(facts, "without_native");
+    const struct collapsed *stacks = chain_stacks(run);
+    const struct collapsed *torn = collapsed_without(stacks, possible_stacks());
+    cr_expect_gt(stacks->total, 0);
+    cr_expect_leq((double)torn->stacks.count, ceil(unstopped / 50), "%s", collapsed_show(torn));
+    expect_under(unstopped, 0.9 * json_number_at(facts, "samples"));
 }
 
 MEASURED_TEST_ON(STRIPPED_RUBIES, calls, give_no_impossible_stack)
 {
-    const struct collapsed *stacks = chain_stacks(ruby, "--rate=4000", "--disable-jit");
-    expect_all(stacks, possible_stacks());
+    struct run run = record_chains(ruby, "--rate=4000", "--disable-jit");
+    expect_possible_stacks(run);
+    const struct collapsed *stacks = chain_stacks(run);
     expect_percent_under(stacks, UNCERTAIN, 10);
     expect_percent_over(stacks, ";Chains#[abc]5;", 5);
 }
 
 MEASURED_TEST_ON(MODERN_RUBIES, calls, give_no_impossible_stack_under_yjit)
 {
-    expect_all(chain_stacks(ruby, "--rate=4000", "--yjit"), possible_stacks());
+    expect_possible_stacks(record_chains(ruby, "--rate=4000", "--yjit"));
 }
 
 /* Two reads can agree on a stack that was torn in both, so a few get through. */
 MEASURED_TEST(calls, are_seldom_torn_without_stopping)
 {
-    const struct collapsed *stacks = chain_stacks("system", "--nonblocking", "--disable-jit");
-    expect_percent_over(stacks, possible_stacks(), 98);
+    struct run run = record_chains("system", "--nonblocking", "--disable-jit");
+    expect_percent_over(chain_stacks(run), possible_stacks(), 98);
 }

@@ -1,5 +1,5 @@
 /* Why threads wait: their states, the GVL, locks and deadlocks. */
-#include "harness.h"
+#include "support/observe.h"
 
 static const struct waiter {
     const char *name;
@@ -11,9 +11,17 @@ static const struct waiter {
     {"timed join", "wait", true}, {"condition", "wait", false},
 };
 
+/* Ruby counts a thread as asleep in the short calls that lead up to its wait. */
+static struct child *start_at_rest(const char *ruby, const char *fixture)
+{
+    struct child *target = test_ruby_start(ruby, ARGS(fixture));
+    child_wait_blocked(target);
+    return target;
+}
+
 static void expect_snapshot_states(const char *ruby)
 {
-    struct child *target = test_ruby_start(ruby, ARGS(FIXTURE("states.rb")));
+    struct child *target = start_at_rest(ruby, FIXTURE("states.rb"));
     json_t *process = snapshot_take(target->pid_text, NO_OPTIONS);
     json_t *holder = json_at(snapshot_thread(process, "holder"), "id");
     for (const struct waiter *waiter = waiters; waiter < waiters + ARRAY_COUNT(waiters); waiter++) {
@@ -46,10 +54,8 @@ static double percent_in_state(struct run run, const char *thread, const char *s
 MEASURED_TEST_ON(STRIPPED_RUBIES, states, in_a_recording)
 {
     struct run run = run_ruby(ruby, NO_OPTIONS, ARGS(FIXTURE("states.rb"), "600"));
-    for (const struct waiter *waiter = waiters; waiter < waiters + ARRAY_COUNT(waiters); waiter++) {
-        double percent = percent_in_state(run, waiter->name, waiter->state);
-        test_tolerate(percent > 85, "%s is in %s for %.0f%%", waiter->name, waiter->state, percent);
-    }
+    for (const struct waiter *waiter = waiters; waiter < waiters + ARRAY_COUNT(waiters); waiter++)
+        expect_over(percent_in_state(run, waiter->name, waiter->state), 85);
     expect_over(percent_in_state(run, "spinner", "running"), 90);
     const struct collapsed *cpu = run_stacks(run, ARGS("--measure", "cpu"));
     expect_percent_over(cpu, ";Fixture.spin;", 80);
@@ -119,7 +125,7 @@ TEST_ON(ALL_RUBIES, deadlock, is_reported_with_its_cycle)
 {
     static const char *const waits[][2] = {
         {"first", "second"}, {"second", "third"}, {"third", "first"}, {"bystander", "first"}};
-    struct child *target = test_ruby_start(ruby, ARGS(FIXTURE("deadlock.rb")));
+    struct child *target = start_at_rest(ruby, FIXTURE("deadlock.rb"));
     json_t *process = snapshot_take(target->pid_text, NO_OPTIONS);
     cr_expect_eq(json_array_size(json_at(process, "threads")), 6);
     cr_assert_eq(json_array_size(json_at(process, "deadlocks")), 1, "%s", json_show(process));
@@ -138,7 +144,7 @@ TEST_ON(ALL_RUBIES, deadlock, is_reported_with_its_cycle)
 
 Test(deadlock, is_reported_in_words)
 {
-    struct child *target = test_ruby_start("system", ARGS(FIXTURE("deadlock.rb")));
+    struct child *target = start_at_rest("system", FIXTURE("deadlock.rb"));
     const char *text = command_output(ARGS(RBSAMPLE, "snapshot", "--pid", target->pid_text));
     /* The fixture's own name is in every stack. */
     const char *verdict = strstr(text, "Deadlock");

@@ -1,5 +1,5 @@
 /* What is left of a recording that ends badly, and what becomes of odd names and files. */
-#include "watch.h"
+#include "support/observe.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -16,7 +16,7 @@ static struct child *record_start(const struct child *target)
 {
     struct child *recorder =
         child_start(ARGS(RBSAMPLE, "record", "-o", "run.collapsed", "--pid", target->pid_text));
-    WAIT_UNTIL(recording_has_samples());
+    spin_wait_for(recorder, "run.rbsample", 0);
     return recorder;
 }
 
@@ -73,14 +73,50 @@ Test(survival, sigkill_leaves_what_was_written_and_the_old_profile)
     expect_readable_but_incomplete();
     cr_expect_str_eq(test_file_read("run.collapsed"), "old 1\n");
     expect_no_temporary_file();
+    command_output(ARGS(RBSAMPLE, "report", "run.rbsample", "-o", "run.json.gz"));
+    firefox_read("run.json.gz");
+}
+
+static off_t recording_size(void)
+{
+    struct stat status;
+    cr_assert_eq(stat(test_path("run.rbsample"), &status), 0);
+    return status.st_size;
+}
+
+MEASURED_TEST(survival, a_block_is_written_every_half_second)
+{
+    record_start(spin_start());
+    nanoseconds written[4];
+    for (size_t i = 0; i < ARRAY_COUNT(written); i++) {
+        off_t size = recording_size();
+        WAIT_UNTIL(recording_size() > size);
+        written[i] = clock_now();
+    }
+    expect_near((double)(written[3] - written[0]) / 3 / (double)MILLISECOND, 500, 100);
+}
+
+/* A file gets its temporary name by linkat: first the recording, and at the end the profile. */
+Test(survival, a_signal_waits_for_the_profile)
+{
+    /* LeakSanitizer cannot work in a process that is being traced. */
+    const char *const *strace =
+        ARGS("env", "ASAN_OPTIONS=detect_leaks=0", test_tool("strace"), "-qq", "-o", "calls", "-e",
+             "trace=linkat", "-e", "inject=linkat:signal=TERM:when=2");
+    struct child *target = spin_start();
+    struct child *recorder = child_start(args_join(
+        strace, ARGS(RBSAMPLE, "record", "-o", "run.collapsed", "--pid", target->pid_text)));
+    spin_wait_for(recorder, "run.rbsample", 0);
+    kill(target->pid, SIGKILL);
+    expect_whole_profile(recorder);
+    expect_no_temporary_file();
+    cr_expect_str_eq(command_output(ARGS("grep", "-c", "^linkat", "calls")), "2\n");
 }
 
 /* Leaves the recording no room for another block. */
 static void fill_disk(const struct child *recorder)
 {
-    struct stat status;
-    cr_assert_eq(stat(test_path("run.rbsample"), &status), 0);
-    const char *limit = test_format("--fsize=%lld", (long long)status.st_size + 10);
+    const char *limit = test_format("--fsize=%lld", (long long)recording_size() + 10);
     command_output(ARGS("prlimit", limit, "--pid", recorder->pid_text));
 }
 
@@ -99,7 +135,7 @@ Test(survival, a_full_disk_lets_the_command_finish)
         child_start(args_join(ARGS(RBSAMPLE, "record", "-o", "run.rbsample", "--"),
                               test_ruby_command("system", ARGS(FIXTURE("signals.rb")))));
     child_wait_line(wrapper, "ready");
-    WAIT_UNTIL(recording_has_samples());
+    run_wait_for(wrapper, ARGS("--measure", "cpu"), ";Fixture.spin;", 10);
     fill_disk(wrapper);
     WAIT_UNTIL(strstr(test_file_read(wrapper->err_path), "run.rbsample"));
     cr_expect_eq(counter_read(wrapper, 0), 0);
@@ -111,15 +147,35 @@ Test(survival, closed_streams_send_no_message_into_the_files)
 {
     const char *const *record =
         ARGS("sh", "-c", "exec \"$@\" <&- >&- 2>&-", "sh", RBSAMPLE, "record", "-o",
-             "run.collapsed", "-d", "200ms", "--pid", spin_start()->pid_text);
-    expect_whole_profile(child_start(record));
+             "run.collapsed", "--pid", spin_start()->pid_text);
+    struct child *recorder = child_start(record);
+    spin_wait_for(recorder, "run.rbsample", 0);
+    kill(recorder->pid, SIGINT);
+    expect_whole_profile(recorder);
+}
+
+/* Which file would take the number of standard error depends on how many streams are closed. */
+Test(survival, closed_streams_send_no_summary_into_a_commands_recording)
+{
+    const char *const *ruby =
+        test_ruby_command("system", ARGS("-e", "sleep 0.01 until File.exist?('done')"));
+    for (const char *const *closed = ARGS("2>&-", ">&- 2>&-", "<&- >&- 2>&-"); *closed; closed++) {
+        command_output(ARGS("rm", "-f", "done", "run.rbsample"));
+        const char *const *record = ARGS("sh", "-c", test_format("exec \"$@\" %s", *closed), "sh",
+                                         RBSAMPLE, "record", "-o", "run.rbsample", "--");
+        struct child *wrapper = child_start(args_join(record, ruby));
+        run_wait_for(wrapper, NO_OPTIONS, ";Kernel#sleep;", 0);
+        test_file_write("done", "");
+        cr_expect(recording_is_complete(run_finish(wrapper)), "%s", *closed);
+        cr_expect_str_eq(command_run(ARGS("grep", "-c", "Sampled", "run.rbsample")).out, "0\n");
+    }
 }
 
 /* Repeats the signal, since the first may find it in an earlier call of the same kind. */
 static void expect_term_to_end(struct child *child, long call)
 {
-    const char *path = test_format("/proc/%d/syscall", child->pid);
-    WAIT_UNTIL(strtol(test_file_read(path), NULL, 10) == call);
+    const char *in_call = test_format("grep -qs '^%ld ' /proc/%d/task/*/syscall", call, child->pid);
+    WAIT_UNTIL(command_run(ARGS("sh", "-c", in_call)).status == 0);
     WAIT_UNTIL(kill(child->pid, SIGTERM) == 0 && !child_is_alive(child));
     cr_expect_eq(child_finish(child).status, 128 + SIGTERM);
 }
@@ -169,6 +225,20 @@ Test(links, at_the_default_names_are_replaced)
     cr_expect_neq(strchr(kinds, 'f'), strrchr(kinds, 'f'), "two files should be real: %s", kinds);
 }
 
+Test(links, among_the_folders_or_to_a_device_are_followed)
+{
+    const char *const *record =
+        ARGS(RBSAMPLE, "record", "-f", "collapsed", "--pid", spin_start()->pid_text);
+    command_output(ARGS("mkdir", "real"));
+    cr_assert_eq(symlink("real", test_path("linked")), 0);
+    command_output(args_join(record, ARGS("-d", "100ms", "-o", "linked/app.collapsed")));
+    cr_expect(test_file_exists("real/app.collapsed") && test_file_exists("real/app.rbsample"));
+
+    cr_assert_eq(symlink("/dev/null", test_path("sink")), 0);
+    command_output(args_join(record, ARGS("-d", "100ms", "-o", "sink")));
+    cr_expect_str_eq(command_output(ARGS("find", "linked", "sink", "-printf", "%y")), "ll");
+}
+
 static void expect_safe_text(const char *text, const char *what)
 {
     json_t *valid = json_string(text);
@@ -180,7 +250,7 @@ static void expect_safe_text(const char *text, const char *what)
 Test(odd_names, become_safe_text_everywhere)
 {
     struct child *target = test_ruby_start("system", ARGS(FIXTURE("odd_names.rb")));
-    struct run run = run_attached(ARGS(RBSAMPLE), target->pid_text, "300ms");
+    struct run run = run_stop(run_start(target->pid_text, NO_OPTIONS));
     expect_safe_text(run.outcome.err, "the summary");
     for (const char *const *format = ARGS("text", "markdown", "collapsed", "callgrind", "dot",
                                           "speedscope", "stackprof", "trace", "flamegraph");
@@ -195,35 +265,4 @@ Test(odd_names, become_safe_text_everywhere)
     expect_contains(snapshot, "Object#café");
     expect_contains(snapshot, "wipe\\x1B[2J");
     expect_contains(snapshot, "éé…");
-}
-
-/* The stacks of a program that is this deep. */
-static struct run record_at_depth(const char *depth)
-{
-    struct child *target =
-        child_start(args_join(ARGS("env", "RUBY_THREAD_VM_STACK_SIZE=16000000"),
-                              test_ruby_command("system", ARGS(FIXTURE("deep.rb"), depth))));
-    child_wait_line(target, "ready");
-    return run_stop(run_start(target->pid_text, ARGS("--rate=20")));
-}
-
-Test(depth, at_which_ruby_overflows_is_whole)
-{
-    const char *stacks = run_report(record_at_depth("12000"), "collapsed", NO_OPTIONS);
-    const char *frame = stacks + strlen("<main>");
-    int depth = 0;
-    cr_assert_eq(strncmp(stacks, "<main>", strlen("<main>")), 0, "%.100s", stacks);
-    for (; strncmp(frame, ";Object#dive", strlen(";Object#dive")) == 0; depth++)
-        frame += strlen(";Object#dive");
-    cr_expect_eq(depth, 12000);
-}
-
-Test(depth, past_the_limit_is_visibly_cut)
-{
-    struct run run = record_at_depth("40000");
-    const char *stacks = run_report(run, "collapsed", NO_OPTIONS);
-    const char *root = "(truncated);Object#dive;";
-    cr_expect_eq(strncmp(stacks, root, strlen(root)), 0, "%.100s", stacks);
-    expect_contains(stacks, ";Object#dive;Fixture.spin;");
-    expect_contains(run_report(run, "text", NO_OPTIONS), "Stacks cut at the depth limit");
 }

@@ -1,12 +1,16 @@
 /* The wrapper under an interactive shell, in a pseudo-terminal. */
 #include "rbsample/base/file.h"
-#include "watch.h"
+#include "support/observe.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #define CTRL_C "\003"
 #define CTRL_Z "\032"
 #define WHERE_IS_THE_CURSOR "\033[6n"
+#define SCROLL_ABOVE_THE_LAST_ROW "\033[1;23r"
+#define SCROLL_EVERY_ROW "\033[r"
+#define CLEAR_THE_LAST_ROW "\033[24;1H\033[2K"
 
 struct terminal {
     struct child *script;
@@ -99,13 +103,52 @@ Test(terminal, ctrl_c_arrives_once_and_ctrl_z_suspends_the_job)
         type(&terminal, CTRL_C);
         await(&terminal, "^C");
         suspend(&terminal);
-        cr_expect_eq(process_state(ruby), 'T');
+        WAIT_UNTIL(process_state(ruby) == 'T');
         type(&terminal, "fg\n");
         WAIT_UNTIL(process_state(ruby) != 'T');
         type(&terminal, "2\n");
         cr_expect_eq(strtol(await(&terminal, "count "), NULL, 10), round);
     }
     type(&terminal, "\004");
+    expect_end(&terminal, 0);
+}
+
+Test(terminal, bg_continues_the_command_and_the_recording)
+{
+    struct terminal terminal = record_in_terminal(ruby_line(FIXTURE("spin.rb"), ""));
+    pid_t ruby = (pid_t)strtol(await(&terminal, "ready {\"pid\":"), NULL, 10);
+    WAIT_UNTIL(recording_has_samples());
+    suspend(&terminal);
+    WAIT_UNTIL(process_state(ruby) == 'T');
+    cr_expect_eq(process_state(getpgid(ruby)), 'T', "rbsample, which leads the job, runs on");
+    struct run run = {.recording = "run.rbsample"};
+    double before = run_stacks(run, ARGS("--measure", "cpu"))->total;
+    type(&terminal, "bg\n");
+    await(&terminal, "shell> ");
+    WAIT_UNTIL(run_stacks(run, ARGS("--measure", "cpu"))->total > before + 600);
+    type(&terminal, "kill -TERM %1; wait %1\n");
+    expect_end(&terminal, 128 + SIGTERM);
+}
+
+Test(terminal, progress_takes_the_last_row_and_gives_way_to_a_line_editor)
+{
+    const char *editor = test_file_write(
+        "editor.rb", "gets; system 'stty -icanon'; gets; puts 'edited'; system 'stty icanon'\n");
+    struct terminal terminal = record_in_terminal(ruby_line(editor, ""));
+    await(&terminal, SCROLL_ABOVE_THE_LAST_ROW);
+    await(&terminal, CLEAR_THE_LAST_ROW "Recording");
+    type(&terminal, "\n");
+    await(&terminal, SCROLL_EVERY_ROW CLEAR_THE_LAST_ROW);
+
+    /* Two more blocks are written, in which time the line would have been drawn again. */
+    size_t hidden_from = terminal.seen;
+    struct run run = {.recording = "run.rbsample"};
+    WAIT_UNTIL(recording_has_samples());
+    double before = run_stacks(run, NO_OPTIONS)->total;
+    WAIT_UNTIL(run_stacks(run, NO_OPTIONS)->total > before + 600);
+    expect_lacks(test_file_read(terminal.script->out_path) + hidden_from, "Recording");
+    type(&terminal, "\n");
+    await(&terminal, "edited");
     expect_end(&terminal, 0);
 }
 

@@ -1,5 +1,5 @@
 /* What happens when: GC, CPU time, counters, labels, and the lives of threads. */
-#include "harness.h"
+#include "support/harness.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -67,8 +67,8 @@ MEASURED_TEST_ON(STRIPPED_RUBIES, gc, is_charged_to_the_code_that_set_it_off)
         gc->total, gc->total / 20);
 
     json_t *profile = run_firefox(run);
-    expect_over(sum_markers(profile, "*allocator*", "*major*").count, 2);
-    expect_over(sum_markers(profile, "*allocator*", "*minor*").count, 2);
+    cr_expect_gt(sum_markers(profile, "*allocator*", "*major*").count, 2);
+    cr_expect_gt(sum_markers(profile, "*allocator*", "*minor*").count, 2);
     cr_expect_eq(sum_markers(profile, "*sleeper*", "*m[ai][jn]or*").count, 0);
 
     /* Counting starts somewhere in the boot, before the fixture's first reading. */
@@ -85,9 +85,14 @@ MEASURED_TEST_ON(STRIPPED_RUBIES, gc, is_charged_to_the_code_that_set_it_off)
 
 MEASURED_TEST(gc, shows_compaction_as_a_phase)
 {
-    const char *script =
-        "kept = Array.new(300_000) { 'x' * 9 }; 6.times { kept.shuffle!.pop(20_000); GC.compact }";
-    struct run run = run_ruby("stripped-3.4.8", ARGS("--native", "none"), ARGS("-e", script));
+    const char *script = "kept = Array.new(300_000) { 'x' * 9 };"
+                         "kept.shuffle!.fill(0, 20_000) { 'y' * 9 }.then { GC.compact } until "
+                         "Fixture.cued?";
+    struct child *recorder = run_launch(
+        ARGS("--native", "none"),
+        test_ruby_command("stripped-3.4.8", ARGS("-r", FIXTURE("support.rb"), "-e", script)));
+    run_wait_for(recorder, NO_OPTIONS, ";GC.compact;.*\\(compacting\\);", 0);
+    struct run run = run_finish(recorder);
     expect_percent_over(collapsed_with(run_stacks(run, NO_OPTIONS), ";GC.compact;"),
                         ";GC.compact;\\(garbage collection\\);\\(compacting\\);$", 5);
 }
@@ -98,9 +103,7 @@ static void expect_own_clocks(const char *ruby, const char *mode)
     json_t *threads = run_table(run, "cpu", "thread", NO_OPTIONS);
     for (const char *const *name = ARGS("steady", "bursty", "unlocked"); *name; name++) {
         double own = json_number_at(run_truth(run), *name);
-        double seen = table_self(threads, test_format("*%s*", *name));
-        test_tolerate(seen > 0.95 * own && seen < 1.05 * own, "%s used %.1f ms, not %.1f", *name,
-                      own, seen);
+        expect_near(table_self(threads, test_format("*%s*", *name)), own, 0.05 * own);
     }
     json_t *states = run_table(run, "cpu", "state", ARGS("--thread", "unlocked"));
     expect_over(table_self(states, "native"), 0.9 * json_number_at(states, "total"));
@@ -122,16 +125,23 @@ MEASURED_TEST(threads, start_end_and_are_renamed_on_time)
     json_t *profile = run_firefox(run);
     json_t *threads = json_at(profile, "threads");
     double zero = json_number_at(profile, "meta/startTime");
-    cr_expect_eq(json_array_size(threads), 1 + json_array_size(run_truth(run)) + 1);
+    size_t unsampled = json_find(threads, "name", "*(unsampled)*") != NULL;
+    size_t started = 1 + json_array_size(run_truth(run)) + 1;
+    cr_expect_leq(json_array_size(threads) - unsampled, started);
+    /* A thread whose whole life falls in a stall of the sampler is not seen. */
+    size_t seen = 1 + (json_find(threads, "name", "*butterfly*") != NULL);
     json_each (life, run_truth(run)) {
         json_t *thread =
-            json_pick(threads, "name", test_format("*%s*", json_text_at(life, "name")));
+            json_find(threads, "name", test_format("*%s*", json_text_at(life, "name")));
+        if (!thread)
+            continue;
+        seen++;
         expect_near(json_number_at(thread, "registerTime"), json_number_at(life, "start") - zero,
                     30);
         expect_near(json_number_at(thread, "unregisterTime"), json_number_at(life, "end") - zero,
                     30);
     }
-    json_pick(threads, "name", "*butterfly*");
+    expect_over(100.0 * (double)seen / (double)started, 99);
 }
 
 MEASURED_TEST(threads, that_idle_take_little_room)
@@ -161,7 +171,9 @@ static void expect_labels(struct run run)
     for (size_t i = 0; i < ARRAY_COUNT(labels); i++) {
         double own = json_number_at(run_truth(run), labels[i][0]);
         expect_near(table_self(table, labels[i][1]), own, own / 5);
-        expect_near(sum_markers(profile, "*", test_format("*%s*", labels[i][1])).count, 3, 0);
+        /* A stall of the sampler can hide one of the three runs, or leave a gap in it. */
+        double runs = sum_markers(profile, "*", test_format("*%s*", labels[i][1])).count;
+        expect_near(runs, 3, 0.5);
     }
     expect_percent_over(run_stacks(run, ARGS("--label", "GET /checkout*")), ";Object#checkout;",
                         97);

@@ -52,7 +52,7 @@ struct elf_extent section_in_file(const char *path, const char *name)
 struct watched watched_open(struct child *child)
 {
     struct error error;
-    struct watched watched = {.child = child, .process = proc_process_open(child->pid, &error)};
+    struct watched watched = {.child = child, .process = live_process_open(child->pid, &error)};
     if (!watched.process)
         test_fail("%s", error.cause);
     watched.cache = elf_cache_new();
@@ -75,7 +75,7 @@ void watched_close(struct watched *watched)
 {
     elf_space_free(watched->space);
     elf_cache_free(watched->cache);
-    proc_process_close(watched->process);
+    process_close(watched->process);
 }
 
 remote_addr child_wait_address(struct child *child, const char *prefix)

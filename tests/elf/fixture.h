@@ -3,12 +3,12 @@
 
 #include "rbsample/elf/frames.h"
 #include "rbsample/elf/space.h"
-#include "rbsample/proc/process.h"
+#include "rbsample/target/live/process.h"
 #include "support/support.h"
 
 struct watched {
     struct child *child;
-    struct proc_process *process;
+    struct process *process;
     struct elf_cache *cache;
     struct elf_space *space;
 };

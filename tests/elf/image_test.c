@@ -111,7 +111,7 @@ static int interrogate(struct elf_image *image, uint64_t code)
     answers += elf_image_find_symbol(image, "local_counter", &symbol);
     answers += elf_image_symbol_at(image, code, &symbol) && strlen(symbol.name) > 0;
     answers += elf_image_function_at(image, code, &function);
-    answers += elf_image_frame_rule(image, code).kind != ELF_FRAME_UNKNOWN;
+    answers += elf_image_frame_rule(image, code).kind != FRAME_UNKNOWN;
     struct elf_types *types = elf_types_open(image, ARGS("shapes.c"), NULL);
     for (const char *const *path = ARGS("shape_t.corner.y", "shape.height", "shape.pattern",
                                         "shape.path", "hidden_t.secret", "shape.absent", "absent");

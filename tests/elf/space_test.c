@@ -38,9 +38,8 @@ static struct elf_image *expect_function(struct elf_space *space, remote_addr ad
     struct elf_symbol symbol;
     cr_assert(elf_image_find_symbol(image, name, &symbol), "no %s in %s", name, library->path);
     cr_expect_eq(symbol.address + library->bias, address);
-    struct elf_frame_rule rule = elf_image_frame_rule(image, symbol.address);
-    cr_expect(rule.kind == ELF_FRAME_FROM_SP && rule.offset == 8, "wrong rule on entry to %s",
-              name);
+    struct frame_rule rule = elf_image_frame_rule(image, symbol.address);
+    cr_expect(rule.kind == FRAME_FROM_SP && rule.offset == 8, "wrong rule on entry to %s", name);
     return image;
 }
 
@@ -59,7 +58,7 @@ Test(space, executables_however_they_are_linked_or_started)
                                   ARGS("-Wl,-z,noseparate-code"),
                                   ARGS("-Wl,-z,max-page-size=0x200000")};
     for (size_t at = 0; at < 2 * ARRAY_COUNT(flags); at++) {
-        const char *const *command = ARGS("/lib64/ld-linux-x86-64.so.2", test_path("loader"));
+        const char *const *command = ARGS(SYSTEM_LOADER, test_path("loader"));
         if (at % 2 == 0)
             loader_build(flags[at / 2]);
         struct child *child = child_start(command + at % 2);
@@ -81,7 +80,6 @@ Test(space, vdso_is_read_from_memory)
     cr_assert(
         elf_image_find_exported(elf_space_image(loader.space, library), "clock_gettime", &symbol));
     expect_function(loader.space, start + symbol.address, "__vdso_clock_gettime");
-    cr_expect_not(elf_space_is_at_path(loader.space, library));
 }
 
 Test(space, libraries_and_generated_code_come_and_go)
@@ -93,7 +91,6 @@ Test(space, libraries_and_generated_code_come_and_go)
     expect_function(loader.space, area, "shapes_area");
     struct elf_library *library = elf_space_library(loader.space, before);
     cr_expect_str_eq(library->path, test_path("lib.so"));
-    cr_expect(elf_space_is_at_path(loader.space, library));
 
     remote_addr generated = loader_do(&loader, "generate");
     cr_expect(elf_space_is_generated(loader.space, generated + 4095));
@@ -127,7 +124,6 @@ Test(space, a_replaced_or_deleted_library_is_rebuilt_from_memory)
         if (at % 2)
             shapes_build("lib.so", ARGS(identities[at / 2], "-DEDITION=2"));
         cr_expect_eq(edition_of(expect_function(loader.space, area, "shapes_area")), 1);
-        cr_expect_not(elf_space_is_at_path(loader.space, elf_space_find(loader.space, area)));
         child_succeed(loader.child);
     }
 }

@@ -2,6 +2,7 @@
 #include "fuzz/recording.h"
 #include "rbsample/base/file.h"
 #include "rbsample/report/report.h"
+#include "rbsample/report/requests.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -40,16 +41,27 @@ int fuzz_recording_wrap(const uint8_t *records, size_t size)
     return memory_file(file, DATA_AT + stored);
 }
 
+static char *no_command(const struct run_opener *opener, const struct profile *profile,
+                        const struct profile_run *run)
+{
+    (void)opener;
+    return xstrdup(profile_text(profile, run->label));
+}
+
 static void write_every_format(const struct profile *profile, struct report_options options)
 {
     SCOPED_FD int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     struct error error;
     options.has_measure &= profile_has_measure(profile, options.measure, &error);
     for (const struct report_format *format = report_formats; format->name; format++) {
-        if (!report_write(profile, format, &options, nowhere, "nowhere", &error))
+        if (!report_write(profile, format, &options, nowhere, "nowhere", &error) && !error.is_limit)
             abort();
     }
-    if (!report_write_summary(profile, nowhere, true, &error))
+    struct requests_options requests = {options.has_key ? REQUESTS_JSON : REQUESTS_TEXT,
+                                        .compares = true,
+                                        .opener = &(struct run_opener){no_command}};
+    if (!report_write_requests(profile, &requests, nowhere, &error) ||
+        !report_write_summary(profile, nowhere, true, &error))
         abort();
 }
 
@@ -62,6 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size % 4 == 0)
         filter = (struct profile_filter){"*n*", .from = MILLISECOND / 2, .to = SECOND,
                                          .has_native = true, .native = NATIVE_NONE};
+    filter.app = filter.no_idle = size % 5 == 0;
     struct report_options options = {
         .has_measure = size % 3 == 0,
         .measure = (enum profile_measure)(size % MEASURE_COUNT),

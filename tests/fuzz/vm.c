@@ -1,6 +1,8 @@
 /* Reading a VM out of any bytes, and with any layout. */
 #include "fuzz/vm.h"
-#include "../../src/ruby/attach.h"
+#include "../../src/ruby/attach/attach.h"
+#include "../../src/ruby/values/reader.h"
+#include "fuzz/values.h"
 #include "rbsample/base/alloc.h"
 #include "rbsample/ruby/heap.h"
 
@@ -71,14 +73,14 @@ static void read_thread(struct ruby_vm *vm, remote_addr address, struct ruby_sta
         struct ruby_stack_request request = {.thread = address, .hint = &hint, .stopped = stopped};
         if (!ruby_stack_copy(vm, &request, copy))
             continue;
-        free(ruby_fiber_label(vm, copy->fibers[0].locals, "rbsample", &(remote_addr){0}));
-        if (ruby_stack_resolve(vm, copy, &stack) == RESOLVE_DONE)
+        free(ruby_fiber_label(vm, copy, 0, "rbsample", &(remote_addr){0}));
+        if (ruby_stack_name(vm, copy, &stack) == RUBY_NAMING_DONE)
             vec_push(stacks, describe(&stack));
     }
     vec_free(&stack.frames);
 }
 
-void fuzz_vm_read(struct memory *memory, const struct ruby_vm_facts *facts, fuzz_stack_list *stacks)
+void fuzz_vm_read(struct memory *memory, const struct ruby_vm_info *facts, fuzz_stack_list *stacks)
 {
     struct ruby_vm *checked = ruby_vm_new(memory, facts);
     ruby_vm_check(checked, NULL);
@@ -99,6 +101,55 @@ void fuzz_vm_read(struct memory *memory, const struct ruby_vm_facts *facts, fuzz
     ruby_vm_free(vm);
 }
 
+static void add_line(fuzz_stack_list *lines, const struct ruby_frame *frame, const char *part,
+                     char *shown)
+{
+    if (shown)
+        vec_push(lines, xasprintf("%s:%u %s %s", frame->method->label, frame->line, part, shown));
+    free(shown);
+}
+
+static void read_frame_values(struct ruby_vm *vm, const struct ruby_frame *frame,
+                              fuzz_stack_list *lines)
+{
+    ruby_value value;
+    if (ruby_frame_self(vm, frame, &value) == RUBY_FOUND)
+        add_line(lines, frame, "self", fuzz_value_show(vm, value));
+    if (ruby_frame_argument(vm, frame, 0, &value) == RUBY_FOUND)
+        add_line(lines, frame, "argument", fuzz_value_show(vm, value));
+    add_line(lines, frame, "locals", fuzz_locals_show(vm, frame));
+    ruby_frame_call(vm, frame, 0);
+}
+
+void fuzz_values_read(struct memory *memory, const struct ruby_vm_info *facts,
+                      fuzz_stack_list *lines)
+{
+    SCOPED(ruby_vm_free_scoped) struct ruby_vm *vm = ruby_vm_new(memory, facts);
+    SCOPED_FREE struct ruby_stack_copy *copy = xcalloc(1, sizeof *copy);
+    struct ruby_world world = {0};
+    struct ruby_stack stack = {0};
+    ruby_world_update(vm, &world);
+    /* The second thread is the one whose frames hold the most. */
+    const address_list *threads =
+        world.ractors.count ? &world.ractors.items->threads.members : NULL;
+    struct ruby_stack_request request = {
+        .thread = threads && threads->count > 1 ? threads->items[1] : 0,
+        .hint = &(struct ruby_stack_hint){0},
+    };
+    if (ruby_stack_copy(vm, &request, copy) &&
+        ruby_stack_name(vm, copy, &stack) == RUBY_NAMING_DONE &&
+        ruby_values_begin(vm, copy, false)) {
+        vec_each (frame, &stack.frames) {
+            if (frame->method)
+                read_frame_values(vm, frame, lines);
+        }
+        ruby_values_end(vm);
+    }
+    vec_free(&stack.frames);
+    ruby_world_free(&world);
+    ruby_stack_copy_free(copy);
+}
+
 static void read_pool(struct ruby_vm *vm, const struct ruby_pool *pool)
 {
     struct ruby_page page;
@@ -108,14 +159,14 @@ static void read_pool(struct ruby_vm *vm, const struct ruby_pool *pool)
     if (!ruby_page_read(vm, pool->page, &page))
         return;
     ruby_page_free_slots(vm, &page, &scratch, &slots);
-    ruby_newborn_read(vm, page.start, &object);
-    ruby_slots_examine(vm, &(struct ruby_examined){.slot = ruby_page_slot(vm, &page, page.start)},
-                       1);
+    ruby_new_object_read(vm, page.start, &object);
+    ruby_slots_read(vm, &(struct ruby_slot_state){.slot = ruby_page_slot(vm, &page, page.start)},
+                    1);
     vec_free(&scratch);
     vec_free(&slots);
 }
 
-uint64_t fuzz_heap_read(struct memory *memory, const struct ruby_vm_facts *facts)
+uint64_t fuzz_heap_read(struct memory *memory, const struct ruby_vm_info *facts)
 {
     SCOPED(ruby_vm_free_scoped) struct ruby_vm *vm = ruby_vm_new(memory, facts);
     struct error error;
@@ -124,9 +175,9 @@ uint64_t fuzz_heap_read(struct memory *memory, const struct ruby_vm_facts *facts
     struct ruby_world world = {0};
     ruby_world_update(vm, &world);
     vec_each (ractor, &world.ractors) {
-        struct ruby_allocator allocator;
-        bool is_read = ruby_allocator_prove(vm, ractor->address) &&
-                       ruby_allocator_read(vm, ractor->address, &allocator);
+        struct ruby_newobj_cache allocator;
+        bool is_read = ruby_newobj_cache_verify(vm, ractor->address) &&
+                       ruby_newobj_cache_read(vm, ractor->address, &allocator);
         for (size_t i = 0; is_read && i < allocator.pool_count; i++)
             read_pool(vm, &allocator.pools[i]);
     }
@@ -140,7 +191,7 @@ uint64_t fuzz_heap_read(struct memory *memory, const struct ruby_vm_facts *facts
         if (row - census.rows.items < 20)
             ruby_class_name(vm, row->klass);
     }
-    table_free(&census.rows);
+    ruby_census_free(&census);
     return is_whole ? objects : 0;
 }
 
@@ -165,15 +216,22 @@ static size_t read_input(const uint8_t *data, size_t size, const struct ruby_lay
         vec_push(&pieces.all, piece);
     }
     /* A feature is on only if its fields are there, as after the checks. */
-    struct ruby_vm_facts facts = {.layout = *layout, .roots = header.roots};
+    const struct arch *arch = arch_named("x86_64"); /* which the corpus was made on */
+    struct ruby_vm_info facts = {.arch = arch,
+                                 .layout = *layout,
+                                 .roots = header.roots,
+                                 .pthread_tid_offset = arch->pthread_tid_offset};
     facts.has[RUBY_FEATURE_FIBERS] = layout->fiber_resumer >= 0;
     facts.has[RUBY_FEATURE_GC] =
         (layout->gc_mode | layout->gc_running | layout->gc_compacting | layout->gc_minor |
-         layout->gc_count | layout->gc_major_count) >= 0;
+         layout->gc_count | layout->gc_minor_count | layout->gc_major_count) >= 0;
+    facts.has[RUBY_FEATURE_VALUES] =
+        facts.has[RUBY_FEATURE_GC] && ruby_values_are_described(layout);
     fuzz_stack_list stacks = {0};
     fuzz_vm_read(&pieces.memory, &facts, &stacks);
     fuzz_heap_read(&pieces.memory, &facts);
     size_t count = stacks.count;
+    fuzz_values_read(&pieces.memory, &facts, &stacks);
     fuzz_stacks_free(&stacks);
     vec_free(&pieces.all);
     return count;
@@ -192,8 +250,11 @@ size_t fuzz_vm_input(const uint8_t *data, size_t size)
         return 0;
     memcpy(version, data, strnlen((const char *)data, strlen("3.4.8")));
     struct known_layout *row = table_put(&known, &version, &added);
-    if (added)
-        ruby_layout_candidates(version, &row->candidates);
+    if (added) {
+        struct ruby_layout like = {.arch = arch_named("x86_64"), .libc = LIBC_GNU};
+        memcpy(like.version, version, sizeof version);
+        ruby_layout_candidates(&like, &row->candidates);
+    }
     return row->candidates.count ? read_input(data, size, row->candidates.items) : 0;
 }
 

@@ -20,10 +20,12 @@ struct fuzz_vm_piece {
 typedef VEC(char *) fuzz_stack_list;
 
 /* Between them, these read everything that rbsample ever does from a VM. */
-void fuzz_vm_read(struct memory *memory, const struct ruby_vm_facts *facts,
-                  fuzz_stack_list *stacks);
+void fuzz_vm_read(struct memory *memory, const struct ruby_vm_info *facts, fuzz_stack_list *stacks);
+/* Gives a line for each self, first argument and set of locals that it could read whole. */
+void fuzz_values_read(struct memory *memory, const struct ruby_vm_info *facts,
+                      fuzz_stack_list *lines);
 /* Gives how many objects were counted. */
-uint64_t fuzz_heap_read(struct memory *memory, const struct ruby_vm_facts *facts);
+uint64_t fuzz_heap_read(struct memory *memory, const struct ruby_vm_info *facts);
 void fuzz_stacks_free(fuzz_stack_list *stacks);
 
 /* Gives how many stacks were found. With a layout, the VM that is read is `vm_input`. */

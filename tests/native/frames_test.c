@@ -2,17 +2,15 @@
  * Unwinding each kind of frame, against glibc's backtrace and against call chains that are known.
  */
 #include "native/subject.h"
-#include "rbsample/proc/tasks.h"
 
 #include <errno.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
+#include <sys/inotify.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static const char *const optimisations[][2] = {
     {"-O0", "-no-pie"}, {"-O2", "-fomit-frame-pointer"}, {"-O2", "-fno-omit-frame-pointer"}};
-static const enum native_method methods[] = {NATIVE_FAST, NATIVE_GENERAL};
+static const enum unwind_method methods[] = {BY_RULES, BY_LIBUNWIND};
 
 static const char *frames_build(size_t optimisation)
 {
@@ -57,20 +55,6 @@ static void expect_callers(struct subject *subject, const char *callers)
     }
 }
 
-static void copy_blocked(struct subject *subject)
-{
-    struct proc_tasks *tasks = proc_tasks_new(subject->watched.process);
-    struct proc_task *task = proc_tasks_acquire(tasks, subject->watched.child->pid);
-    cr_assert_not_null(task);
-    struct proc_task_position position;
-    WAIT_UNTIL(proc_task_inspect(tasks, task, &position) == TASK_BLOCKED);
-    proc_tasks_release(task);
-    proc_tasks_free(tasks);
-    subject_copy(subject, (struct native_registers){
-                              .values = {[NATIVE_SP] = position.sp, [NATIVE_PC] = position.pc},
-                              .known = 1U << NATIVE_SP | 1U << NATIVE_PC});
-}
-
 Test(frames, running_and_blocked_threads_agree_with_glibc)
 {
     for (size_t at = 0; at < ARRAY_COUNT(optimisations); at++) {
@@ -79,9 +63,9 @@ Test(frames, running_and_blocked_threads_agree_with_glibc)
              kind++) {
             const char *callers;
             SUBJECT blocked = frames_start(ARGS(program, *kind, "block"), &callers);
-            copy_blocked(&blocked);
+            subject_copy_blocked(&blocked);
             /* Without frame pointers below it, nothing gives away the size of a grown frame. */
-            if (at == 1 && strchr("gr", **kind) && !subject_unwind(&blocked, NATIVE_FAST))
+            if (at == 1 && strchr("gr", **kind) && !subject_unwind(&blocked, BY_RULES))
                 cr_expect(strstr(callers, callers_found(&blocked)) == callers);
             else
                 expect_callers(&blocked, callers);
@@ -110,38 +94,48 @@ Test(frames, a_deleted_program_unwinds_from_memory)
     }
 }
 
+/* A target can put anything at the path of its program, so only the elf module may open that. */
+Test(frames, libunwind_opens_no_file_and_needs_no_live_process)
+{
+    const char *program = frames_build(1);
+    for (int has_exited = 0; has_exited <= 1; has_exited++) {
+        const char *callers;
+        SUBJECT subject = frames_start(ARGS(program, "plain"), &callers);
+        subject_sample(&subject);
+        /* This loads every image on the stack, and has no need of libunwind. */
+        cr_assert(subject_unwind(&subject, BY_RULES));
+        if (has_exited) {
+            id_t pid = (id_t)subject.watched.child->pid;
+            cr_assert_eq(kill((pid_t)pid, SIGKILL), 0);
+            cr_assert_eq(TEMP_FAILURE_RETRY(waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOWAIT)),
+                         0);
+        }
+
+        SCOPED_FD int opens = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        cr_assert_geq(inotify_add_watch(opens, program, IN_OPEN), 0);
+        cr_expect(subject_unwind(&subject, BY_LIBUNWIND));
+        struct inotify_event event;
+        cr_expect_eq(read(opens, &event, sizeof event), -1, "the program was opened");
+        cr_expect_str_eq(callers_found(&subject), callers);
+    }
+}
+
 Test(frames, a_short_copy_is_complete_only_if_it_ends_at_the_root)
 {
     const char *callers;
     SUBJECT subject = frames_start(ARGS(frames_build(1), "plain", "block"), &callers);
-    copy_blocked(&subject);
-    cr_assert(subject_unwind(&subject, NATIVE_FAST));
+    subject_copy_blocked(&subject);
+    cr_assert(subject_unwind(&subject, BY_RULES));
     size_t last = 0;
     while (!is_named(&subject, &subject.frames.items[last], "plain"))
         if (++last == subject.frames.count)
             test_fail("no plain in %s", subject_names(&subject));
-    subject.copy.size = subject.frames.items[last].sp + 16 - subject.frames.items[0].sp;
+    subject.copy.size = subject.frames.items[last].sp - subject.frames.items[0].sp;
     for (size_t at = 0; at < 2 * ARRAY_COUNT(methods); at++) {
         subject.copy.reaches_root = at % 2;
         cr_expect_eq(subject_unwind(&subject, methods[at / 2]), subject.copy.reaches_root);
         cr_expect_eq(subject.frames.count, last + 1);
     }
-}
-
-static void step_one_instruction(struct subject *subject)
-{
-    pid_t pid = subject->watched.child->pid;
-    struct user_regs_struct raw;
-    int status;
-    cr_assert_eq(ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL), 0);
-    cr_assert_eq(TEMP_FAILURE_RETRY(waitpid(pid, &status, __WALL)), pid);
-    cr_assert(WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP, "status %#x", status);
-    cr_assert_eq(ptrace(PTRACE_GETREGS, pid, NULL, &raw), 0);
-    subject_copy(subject,
-                 (struct native_registers){{raw.rax, raw.rdx, raw.rcx, raw.rbx, raw.rsi, raw.rdi,
-                                            raw.rbp, raw.rsp, raw.r8, raw.r9, raw.r10, raw.r11,
-                                            raw.r12, raw.r13, raw.r14, raw.r15, raw.rip},
-                                           (1U << NATIVE_REGISTER_COUNT) - 1});
 }
 
 /* The frames that `tour` calls directly, and what generated code is called by. */
@@ -163,6 +157,8 @@ Test(frames, every_instruction_of_a_tour_unwinds)
     enum {
         STEPS = 1500
     };
+    if (strcmp(HOST_CPU, "x86_64") != 0)
+        test_skip("glibc's unwind entry for the lazy binder is exact only on x86-64");
     for (size_t at = 0; at < 2 * ARRAY_COUNT(optimisations); at++) {
         if (at % 2 == 0)
             frames_build(at / 2);
@@ -172,16 +168,16 @@ Test(frames, every_instruction_of_a_tour_unwinds)
             &callers);
         /* A JIT's prologue is unwound only once its body has been. */
         subject_pause(&subject);
-        for (int step = 0; !subject_unwind(&subject, NATIVE_FAST) ||
+        for (int step = 0; !subject_unwind(&subject, BY_RULES) ||
                            !strstr(subject_names(&subject), "(JIT code);nothing;");
              step++) {
             cr_assert_lt(step, 20 * STEPS, "generated code was never unwound");
-            step_one_instruction(&subject);
+            subject_step(&subject);
         }
 
         bool in_loader = false;
         for (int step = 0; step < STEPS; step++) {
-            step_one_instruction(&subject);
+            subject_step(&subject);
             for (size_t method = 0; method < ARRAY_COUNT(methods); method++) {
                 bool complete = subject_unwind(&subject, methods[method]);
                 cr_assert(complete, "%zu, method %zu: %s", at, method, subject_names(&subject));
@@ -209,8 +205,12 @@ Test(frames, damaged_stacks_and_registers_are_survived)
         subject.copy.bytes = memcpy(bytes, whole.bytes, subject.copy.size);
         for (int pass = 0; pass < 30; pass++)
             bytes_damage(bytes, subject.copy.size, &seed);
+        struct registers *registers = &subject.copy.registers;
         if (round % 3 == 0)
-            bytes_damage((uint8_t *)&subject.copy.registers, sizeof whole.registers, &seed);
+            bytes_damage((uint8_t *)registers->values,
+                         arch_host()->register_count * sizeof *registers->values, &seed);
+        if (round % 27 == 0)
+            bytes_damage((uint8_t *)&registers->known, sizeof registers->known, &seed);
         incomplete += !subject_unwind(&subject, methods[round % 2]);
         for (size_t at = 1; at < subject.frames.count; at++)
             cr_assert_geq(subject.frames.items[at].sp, subject.frames.items[at - 1].sp);
@@ -243,8 +243,10 @@ Test(frames, damaged_unwind_tables_are_survived)
         bytes_save(program, copy, size);
         struct elf_cache *cache = elf_cache_new();
         struct elf_space *space = elf_space_new(cache, process);
-        struct native_unwinder *unwinder = native_unwinder_new(space, process);
-        incomplete += !native_unwind(unwinder, &subject.copy, methods[round % 2], &subject.frames);
+        struct native_unwinder *unwinder = native_unwinder_new(arch_host(), space);
+        incomplete += round % 2
+                          ? !native_unwind_by_libunwind(unwinder, &subject.copy, &subject.frames)
+                          : !native_unwind(unwinder, &subject.copy, &subject.frames);
         native_unwinder_free(unwinder);
         elf_space_free(space);
         elf_cache_free(cache);

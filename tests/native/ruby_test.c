@@ -9,43 +9,52 @@ enum {
     DEEP = 20
 };
 
-static void expect_same_frames(struct subject *subject, const native_frame_list *general)
+static void expect_same_frames(struct subject *subject, const native_frame_list *libunwind)
 {
-    cr_assert_eq(subject->frames.count, general->count, "%s", subject_names(subject));
-    for (size_t at = 0; at < general->count; at++)
-        cr_assert(memcmp(&subject->frames.items[at], &general->items[at], sizeof *general->items) ==
-                      0,
+    cr_assert_eq(subject->frames.count, libunwind->count, "%s", subject_names(subject));
+    for (size_t at = 0; at < libunwind->count; at++)
+        cr_assert(memcmp(&subject->frames.items[at], &libunwind->items[at],
+                         sizeof *libunwind->items) == 0,
                   "frame %zu differs in %s", at, subject_names(subject));
+}
+
+/* On a busy machine the child may not run between two stops, and one place would count often. */
+static void sample_after_progress(struct subject *subject)
+{
+    struct registers last = subject->copy.registers;
+    do
+        subject_sample(subject);
+    while (memcmp(last.values, subject->copy.registers.values, sizeof last.values) == 0);
 }
 
 /* Gives how many stacks went through generated code. */
 static int compare_unwinders(const char *ruby, const char *const *args, bool from_main)
 {
     SUBJECT subject = subject_open(test_ruby_start(ruby, args));
-    native_frame_list general = {0};
+    native_frame_list libunwind = {0};
     const struct native_function *root = NULL;
     const char *failure = "";
     int incomplete = 0;
     int deep = 0;
     int generated = 0;
     for (int sample = 0; sample < SAMPLES; sample++) {
-        subject_sample(&subject);
-        if (!subject_unwind(&subject, NATIVE_FAST)) {
+        sample_after_progress(&subject);
+        if (!subject_unwind(&subject, BY_RULES)) {
             incomplete++;
             failure = subject_names(&subject);
             continue;
         }
-        cr_assert(native_unwind(subject.unwinder, &subject.copy, NATIVE_GENERAL, &general),
-                  "libunwind stopped after %zu of %s", general.count, subject_names(&subject));
-        expect_same_frames(&subject, &general);
+        cr_assert(native_unwind_by_libunwind(subject.unwinder, &subject.copy, &libunwind),
+                  "libunwind stopped after %zu of %s", libunwind.count, subject_names(&subject));
+        expect_same_frames(&subject, &libunwind);
         const char *names = subject_names(&subject);
         cr_assert_eq(strstr(names, ";ruby_run_node;") != NULL, from_main, "%s", names);
-        root = root ? root : vec_last(&general)->function;
-        cr_assert_eq(vec_last(&general)->function, root, "%s", names);
-        deep += general.count >= DEEP || strstr(names, "(JIT code)");
+        root = root ? root : vec_last(&libunwind)->function;
+        cr_assert_eq(vec_last(&libunwind)->function, root, "%s", names);
+        deep += libunwind.count >= DEEP || strstr(names, "(JIT code)");
         generated += strstr(names, "(JIT code)") != NULL;
     }
-    vec_free(&general);
+    vec_free(&libunwind);
     /* Hand-written assembly, as in GMP, can lack unwind entries. */
     cr_expect_leq(incomplete, SAMPLES / 20, "%d incomplete, such as %s", incomplete, failure);
     cr_expect_gt(deep, SAMPLES / 2);

@@ -1,19 +1,24 @@
 /* A running program whose stacks the tests copy and unwind. */
 #pragma once
 
+#include "../../src/native/unwinder.h"
 #include "elf/fixture.h"
-#include "rbsample/native/unwind.h"
-#include "rbsample/proc/tracer.h"
+#include "rbsample/target/ptrace/tracer.h"
 
 #include <signal.h>
 
 struct subject {
     struct watched watched;
-    struct proc_tracer *tracer;
+    struct tracer *tracer;
     struct native_unwinder *unwinder;
     struct native_copy copy;
     VEC(uint8_t) bytes;
     native_frame_list frames;
+};
+
+enum unwind_method {
+    BY_RULES, /* as rbsample does it */
+    BY_LIBUNWIND,
 };
 
 #define SUBJECT SCOPED(subject_close) struct subject
@@ -22,11 +27,15 @@ struct subject subject_open(struct child *child);
 void subject_close(struct subject *subject);
 
 /* Copies from the stack pointer to the end of its mapping, or 256 KiB. */
-void subject_copy(struct subject *subject, struct native_registers registers);
+void subject_copy(struct subject *subject, struct registers registers);
 /* Stops the main thread, and leaves it stopped and copied. */
-struct proc_stop subject_pause(struct subject *subject);
+struct ptrace_stop subject_pause(struct subject *subject);
 /* The same, and lets it go. */
 void subject_sample(struct subject *subject);
-bool subject_unwind(struct subject *subject, enum native_method method);
+/* Runs one instruction of a thread that is stopped, and copies it again. */
+void subject_step(struct subject *subject);
+/* Waits for the main thread to block, and copies it with no stop. */
+void subject_copy_blocked(struct subject *subject);
+bool subject_unwind(struct subject *subject, enum unwind_method method);
 /* The frames' names, outermost first, each followed by a semicolon. */
 const char *subject_names(struct subject *subject);

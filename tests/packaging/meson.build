@@ -10,7 +10,7 @@ endif
 if static
   suites += {
     'name': 'static',
-    'sources': files('static.c', '../e2e/harness.c'),
+    'sources': files('static.c'),
     'dependencies': [],
     'depends': packaged,
     'args': ['--jobs=1'],

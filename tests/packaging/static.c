@@ -1,5 +1,5 @@
 /* The static binary with nothing around it, its notices, and the packages that carry both. */
-#include "e2e/harness.h"
+#include "support/harness.h"
 
 #include <unistd.h>
 
@@ -20,23 +20,27 @@ static const char *const *in_empty_root(void)
     X(__VA_ARGS__, conda_4_0_6, "conda-4.0.6") \
     X(__VA_ARGS__, dwarf, "dwarf-debuglink")
 
-MEASURED_TEST_ON(RUBIES, empty_root, records_and_reports)
+TEST_ON(RUBIES, empty_root, records_and_reports)
 {
     const char *const *rbsample = in_empty_root();
     const char *pid = test_ruby_start(ruby, ARGS(FIXTURE("spin.rb")))->pid_text;
-    struct run run = run_attached(rbsample, pid, "300ms");
-    expect_lacks(run.outcome.err, "warning");
+    struct run run = spin_attached(args_join(rbsample, ARGS("record")), pid);
+    expect_lacks(without_load_warnings(run.outcome.err), "warning");
     expect_spin_profile(run);
 
     expect_contains(command_output(args_join(rbsample, ARGS("report", run.recording))),
-                    "Fixture.spin_until");
+                    "Fixture.count_to");
     command_output(args_join(rbsample, ARGS("report", run.recording, "-o", "run.json")));
     firefox_read("run.json");
-    const char *snapshot =
-        command_output(args_join(rbsample, ARGS("snapshot", "--native", "all", "--pid", pid)));
+    /*
+     * It takes the target's own libc, which is outside the root, to unwind this far. A thread that
+     * is waiting for a CPU shows no native frames.
+     */
+    const char *const *look =
+        args_join(rbsample, ARGS("snapshot", "--native", "all", "--pid", pid));
+    const char *snapshot;
+    WAIT_UNTIL(strstr(snapshot = command_output(look), "__libc_start_main"));
     expect_contains(snapshot, "Object#nap");
-    /* It takes the target's own libc, which is outside the root, to unwind this far. */
-    expect_contains(snapshot, "__libc_start_main");
     expect_contains(command_output(args_join(rbsample, ARGS("doctor", "--pid", pid))),
                     "can be recorded");
 }
@@ -91,9 +95,13 @@ static void expect_working_copy(const char *prefix)
     const char *rbsample = test_path(test_format("%s/bin/rbsample", prefix));
     expect_lacks(command_output(ARGS("readelf", "--program-headers", rbsample)), "INTERP");
     cr_expect(test_file_exists(test_format("%s/share/doc/rbsample/NOTICES", prefix)));
-    command_output(args_join(ARGS(rbsample, "record", "-o", "run.rbsample", "--"),
-                             test_ruby_command("system", ARGS(FIXTURE("spin.rb"), "300"))));
-    expect_contains(command_output(ARGS(rbsample, "report", "run.rbsample")), "Fixture.spin_until");
+    struct child *recorder =
+        child_start(args_join(ARGS(rbsample, "record", "-o", "run.rbsample", "--"),
+                              test_ruby_command("system", ARGS(FIXTURE("spin.rb"), "--cued"))));
+    run_wait_for(recorder, NO_OPTIONS, ";Fixture.count_to;", 100);
+    child_succeed(recorder);
+    expect_contains(command_output(ARGS(rbsample, "report", "run.rbsample")), "Fixture.count_to");
+    cr_assert_eq(unlink(test_path("run.rbsample")), 0);
 }
 
 Test(packages, install_and_work)
@@ -117,4 +125,16 @@ Test(packages, install_and_work)
     expect_contains(test_file_read("root/usr/lib/systemd/system/rbsample.service"),
                     "ExecStart=/usr/bin/rbsample ");
     expect_working_copy("root/usr");
+}
+
+Test(static_build, says_that_it_cannot_fetch_debug_files)
+{
+    struct child *ruby = test_ruby_start("musl-3.1/shared-stripped", ARGS(FIXTURE("spin.rb")));
+    setenv("DEBUGINFOD_URLS", "file:///nowhere", 1);
+    setenv("DEBUGINFOD_CACHE_PATH", test_path("cache"), 1);
+    struct outcome snapshot = command_run(ARGS(RBSAMPLE, "snapshot", "--pid", ruby->pid_text));
+    cr_expect_eq(snapshot.status, 0);
+    expect_contains(snapshot.err, "this build of rbsample is static");
+    expect_contains(command_output(ARGS(RBSAMPLE, "doctor", "--pid", ruby->pid_text)),
+                    "debuginfod-find");
 }

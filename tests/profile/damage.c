@@ -128,17 +128,28 @@ Test(damage, texts_are_cleaned_again)
     cr_expect_str_eq(profile_text(profile, profile->threads.items[0].name), "\\x1B[2Jé");
 }
 
-Test(damage, a_small_file_cannot_ask_for_much_memory)
+Test(damage, a_small_file_cannot_ask_for_memory_past_the_limit)
 {
     static const char start[] = HEADER PROCESS_AND_THREAD;
     size_t size = 3 << 20;
     uint8_t *records = test_keep(xcalloc(size, 1));
     memcpy(records, start, sizeof start - 1);
-    for (size_t at = sizeof start - 1; at + 3 <= size; at += 3)
-        memcpy(records + at, (uint8_t[]){0x0c, 1, 1}, 3);
-    SCOPED(profile_free_scoped) struct profile *profile = load_records(records, size);
-    cr_assert_eq(profile->losses.count, 1);
-    expect_contains(profile->losses.items[0].cause, "needs more memory");
+    /* Half a million threads, each with a serial of its own. */
+    for (size_t at = sizeof start - 1, serial = 0; at + 6 <= size; at += 6, serial++) {
+        uint8_t thread[] = {0x0c,
+                            4,
+                            1,
+                            (uint8_t)(serial | 0x80),
+                            (uint8_t)(serial >> 7 | 0x80),
+                            (uint8_t)(serial >> 14)};
+        memcpy(records + at, thread, sizeof thread);
+    }
+    SCOPED_FD int fd = fuzz_recording_wrap(records, size);
+    struct error error;
+    struct profile_filter filter = {.max_memory = 64 << 20};
+    cr_assert_null(profile_load_inputs(&(struct profile_input){fd, "x"}, 1, &filter, &error));
+    expect_contains(error.cause, "more memory than the limit of 64M");
+    cr_expect(error.is_limit);
 }
 
 Test(damage, stacks_have_a_greatest_depth)

@@ -2,7 +2,9 @@
 sample_sources = files('sample.c')
 suites += {
   'name': 'profile',
-  'sources': sample_sources + files('../fuzz/recording.c', 'damage.c', 'views.c'),
+  'sources': sample_sources + files(
+    '../fuzz/recording.c', 'damage.c', 'growth.c', 'idle.c', 'naming.c', 'views.c',
+  ),
   'dependencies': [report_dep],
 }
 

@@ -17,7 +17,7 @@ static int create(const char *name)
 struct draft draft_open(const char *name, nanoseconds start)
 {
     struct draft draft = {create(name), test_path(name), .time = start};
-    struct profile_header header = {start, MILLISECOND, 1000, MODE_WALL, NATIVE_AUTO, MEMORY_NONE};
+    struct profile_header header = {.start = start, .interval = MILLISECOND, .rate = 1000};
     struct error error;
     draft.writer = profile_writer_new(draft.fd, name, &header, &error);
     cr_assert_not_null(draft.writer, "%s", error.cause);
@@ -27,7 +27,7 @@ struct draft draft_open(const char *name, nanoseconds start)
 }
 
 static stack_id push(const struct draft *draft, stack_id caller,
-                     struct profile_func_description func, uint32_t line, bool plumbing)
+                     struct profile_func_description func, line_number line, bool plumbing)
 {
     func_id id = profile_writer_func(draft->writer, &func);
     return profile_writer_stack(draft->writer, caller,
@@ -35,7 +35,7 @@ static stack_id push(const struct draft *draft, stack_id caller,
 }
 
 static stack_id push_method(const struct draft *draft, stack_id caller, const char *name,
-                            const char *path, uint32_t first_line, uint32_t line)
+                            const char *path, line_number first_line, line_number line)
 {
     return push(draft, caller,
                 (struct profile_func_description){FUNC_RUBY, name, path, .line = first_line}, line,
@@ -43,7 +43,7 @@ static stack_id push_method(const struct draft *draft, stack_id caller, const ch
 }
 
 stack_id draft_call(const struct draft *draft, stack_id caller, const char *name, const char *path,
-                    uint32_t line)
+                    line_number line)
 {
     return push_method(draft, caller, name, path, 1, line);
 }
@@ -52,6 +52,11 @@ static stack_id push_plain(const struct draft *draft, stack_id caller, enum func
                            const char *name)
 {
     return push(draft, caller, (struct profile_func_description){kind, name, .path = ""}, 0, false);
+}
+
+stack_id draft_call_c(const struct draft *draft, stack_id caller, const char *name)
+{
+    return push_plain(draft, caller, FUNC_CFUNC, name);
 }
 
 void draft_spans(struct draft *draft, unsigned count, struct profile_span span)
@@ -96,7 +101,7 @@ static void write_checkout(struct draft *draft)
         .address = 0x4000,
         .size = 64,
         .library = profile_writer_library(draft->writer, "/lib/libz.so.1",
-                                          "00112233445566778899aabbccddeeff01234567")};
+                                          "00112233445566778899aabbccddeeff01234567", "")};
     span.stack =
         push(draft, push_plain(draft, receipt, FUNC_CFUNC, "Zlib.deflate"), native, 0, true);
     native.name = "deflate";
@@ -154,7 +159,7 @@ static void write_child(struct draft *draft, nanoseconds start)
     stack_id stack = draft_call(draft, draft_call(draft, 0, "<main>", SHOP, 1), SAMPLE_ODD_NAME,
                                 "/srv/shop/odd one.rb", 1);
     draft_spans(draft, 10, (struct profile_span){.cpu = MILLISECOND, .stack = stack});
-    profile_writer_process_end(draft->writer, child, draft->time);
+    profile_writer_process_end(draft->writer, child, draft->time, 0);
 }
 
 const char *sample_write(const char *name, nanoseconds delay)

@@ -15,8 +15,8 @@
  */
 #pragma once
 
+#include "rbsample/profile/format/writer.h"
 #include "rbsample/profile/profile.h"
-#include "rbsample/profile/writer.h"
 
 #define SAMPLE_START (1700000000 * SECOND)
 #define SAMPLE_ODD_NAME "Odd#<=>; \"é\" \\ |<script>"
@@ -43,7 +43,8 @@ struct draft {
 struct draft draft_open(const char *name, nanoseconds start);
 /* Adds a Ruby frame. */
 stack_id draft_call(const struct draft *draft, stack_id caller, const char *name, const char *path,
-                    uint32_t line);
+                    line_number line);
+stack_id draft_call_c(const struct draft *draft, stack_id caller, const char *name);
 /* Adds `count` copies of a span, one after the other. Its `wall` defaults to one tick. */
 void draft_spans(struct draft *draft, unsigned count, struct profile_span span);
 void draft_flush(const struct draft *draft);

@@ -1,7 +1,7 @@
 /* Loading, filtering and merging, seen through the views. */
 #include "profile/sample.h"
-#include "rbsample/profile/ranking.h"
-#include "rbsample/profile/timeline.h"
+#include "rbsample/profile/views/ranking.h"
+#include "rbsample/profile/views/timeline.h"
 #include "support/support.h"
 
 #define SCOPED_PROFILE SCOPED(profile_free_scoped) struct profile *
@@ -217,8 +217,8 @@ Test(views, a_kept_recording_of_retained_objects_opens)
     SCOPED_PROFILE profile = sample_load(FIXTURE("version1-retained.rbsample"), NULL);
     SCOPED(profile_totals_free) struct profile_totals totals = profile_totals_of(profile, 0);
     cr_expect(profile->complete);
-    expect_near((double)totals.sums[MEASURE_ALLOCATIONS], 100000, 1000);
-    expect_near((double)totals.sums[MEASURE_RETAINED], 5000 * 1041, 1000000);
+    cr_expect_float_eq((double)totals.sums[MEASURE_ALLOCATIONS], 100000, 1000);
+    cr_expect_float_eq((double)totals.sums[MEASURE_RETAINED], 5000 * 1041, 1000000);
     expect_contains(ranked(profile, MEASURE_RETAINED, KEY_LINE), "/tmp/app/leak.rb:1=5.");
 }
 
@@ -265,13 +265,13 @@ Test(views, objects_take_their_last_fate_and_their_sizes_correction)
                                       .slot_size = 40, .objects = 100};
     profile_writer_allocation(draft.writer, draft.thread, &made, 1);
     profile_writer_allocation(draft.writer, draft.thread, &made, 2);
-    profile_writer_fate(draft.writer, &(struct profile_fate){2, FATE_SURVIVED, 100, 40});
+    profile_writer_fate(draft.writer, &(struct profile_fate){2, FATE_SURVIVED, 100, 40}, "");
     made.slot_size = 80;
     profile_writer_allocation(draft.writer, draft.thread, &made, 3);
     profile_writer_correction(draft.writer, draft.process,
                               &(struct profile_correction){40, 2 * CORRECTION_UNIT});
-    profile_writer_fate(draft.writer, &(struct profile_fate){1, FATE_SURVIVED, 100, 1000});
-    profile_writer_fate(draft.writer, &(struct profile_fate){2, FATE_FREED, 100, 40});
+    profile_writer_fate(draft.writer, &(struct profile_fate){1, FATE_SURVIVED, 100, 1000}, "");
+    profile_writer_fate(draft.writer, &(struct profile_fate){2, FATE_FREED, 100, 40}, "");
     SCOPED_PROFILE profile = sample_load(draft_finish(&draft), NULL);
     SCOPED(profile_totals_free) struct profile_totals totals = profile_totals_of(profile, 0);
     cr_expect_eq(totals.sums[MEASURE_ALLOCATIONS], 200 + 200 + 100);

@@ -3,7 +3,7 @@
  * entry, `i` the interpreter, `j` JIT code, and any other small letter a function. Ruby: `F` begins
  * an activation, `R` does not, and any other capital is the C method whose function is that letter.
  */
-#include "rbsample/record/weave.h"
+#include "rbsample/record/assemble/weave.h"
 #include "support/support.h"
 
 #include <ctype.h>

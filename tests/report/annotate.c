@@ -83,6 +83,8 @@ static const char *shown_for(const char *path, const char *root)
 
 Test(annotate, a_recording_cannot_have_other_files_read)
 {
+    /* Root is given only what everyone may read. */
+    cr_assert_eq(chmod(test_folder(), 0755), 0);
     const char *private = test_file_write("credentials.yml", "key: hunter2\n");
     cr_assert_eq(symlink(private, test_path("link.rb")), 0);
     cr_assert_eq(mkfifo(test_path("pipe.rb"), 0600), 0);
@@ -101,4 +103,28 @@ Test(annotate, a_recording_cannot_have_other_files_read)
     expect_lacks(shown_for("/app/../credentials.yml", "."), "hunter2");
     expect_contains(shown_for(test_file_write("tool", "#!/usr/bin/env ruby\nwork\n"), "root"),
                     "| work");
+}
+
+Test(annotate, and_report_take_rubys_own_label_for_code_that_has_a_longer_name)
+{
+    static const char *const files[][3] = {
+        {"<top (required)>", "boot.rb", "<top (required)>"},
+        {"block in <class:Shop>", "shop.rb", "block in <class:Shop>"},
+        {"_index_html_erb___7728_7080", "index.html.erb", "_index_html_erb__41_900"},
+    };
+    struct draft draft = draft_open("a.rbsample", SAMPLE_START);
+    for (size_t i = 0; i < ARRAY_COUNT(files); i++) {
+        const char *path = test_file_write(files[i][1], "spin\n");
+        draft_spans(&draft, 10,
+                    (struct profile_span){.stack = draft_call(&draft, 0, files[i][0], path, 1),
+                                          .cpu = MILLISECOND});
+    }
+    const char *path = draft_finish(&draft);
+    for (size_t i = 0; i < ARRAY_COUNT(files); i++) {
+        expect_contains(command_output(ARGS(RBSAMPLE, "report", path, "--method", files[i][2])),
+                        "10 ms (33.3%) total");
+        expect_contains(
+            command_output(ARGS(RBSAMPLE, "annotate", path, files[i][2], "--source-root", ".")),
+            test_format("%s (CPU time: 33.3%% self", files[i][1]));
+    }
 }

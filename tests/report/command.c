@@ -15,15 +15,33 @@ Test(report, the_default_page_says_where_the_time_went)
         page, "GC took 20 ms (8.0% of the running time), 100% of it set off by Shop#checkout");
     cr_expect_str_eq(line_with(page, "  sleep\n"), "40.5% 300 ms sleep");
     cr_expect_str_eq(line_with(page, "  tree\n"), "13.3% 30 ms 13.3% 30 ms tree");
-    cr_expect_str_eq(line_with(page, "Shop#total"),
+    cr_expect_str_eq(line_with(strstr(page, "by method"), "Shop#total"),
                      "44.4% 100 ms 44.4% 100 ms Shop#total /srv/shop/shop.rb:2");
     cr_expect_str_eq(line_with(page, "libz"), "17.8% 40 ms 17.8% 40 ms deflate libz.so.1");
-    cr_expect_str_eq(line_with(page, "GET /cart"), "100.0% 140 ms GET /cart");
+    cr_expect_str_eq(line_with(page, "GET /cart"),
+                     "100.0% 140 ms 1 140 ms 140 ms 140 ms GET /cart");
     expect_contains(page,
                     "Sampled 441 times at 1,000 Hz and missed 49, so the real rate was 900 Hz");
     expect_contains(page, "paused for 7.0 ms");
     expect_contains(page, "cut at the depth limit: 2 of 700");
     expect_lacks(page, "\033");
+}
+
+Test(report, counts_every_kind_of_faulty_stack)
+{
+    struct draft draft = draft_open("faulty.rbsample", SAMPLE_START);
+    stack_id stack = draft_call(&draft, 0, "<main>", "/srv/shop/shop.rb", 1);
+    draft_spans(&draft, 90, (struct profile_span){.stack = stack});
+    profile_writer_stats(draft.writer, &(struct profile_stats){.duration = 100 * MILLISECOND,
+                                                               .ticks = 100,
+                                                               .samples = 90,
+                                                               .lost_samples = 10,
+                                                               .uncertain_stacks = 3,
+                                                               .failed_unwinds = 4});
+    const char *page = command_output(ARGS(RBSAMPLE, "report", draft_finish(&draft)));
+    expect_contains(page, "could not be read: 10 of 100");
+    expect_contains(page, "changed while they were read: 3 of 100");
+    expect_contains(page, "not unwound to their root: 4 of 100");
 }
 
 Test(report, json_has_rows_and_the_recordings_counts)
@@ -153,10 +171,9 @@ Test(summary, a_program_that_waited_is_shown_waiting_without_its_idle_threads)
                 (struct profile_span){.wall = SECOND, .stack = spare, .state = STATE_WAIT});
     const char *summary = summary_of(draft_finish(&draft));
     expect_contains(summary, "mostly waited");
-    cr_expect_str_eq(line_with(summary, "store.rb:4"),
-                     "100.0% 1.02 s 100.0% 1.02 s store.rb:4 Store#query");
+    cr_expect_str_eq(line_with(summary, "store.rb:4"), "100.0% 1.02 s store.rb:4 Store#query");
     expect_lacks(summary, "Pool#spare");
-    expect_contains(summary, "leave out 1 idle thread.");
+    expect_contains(summary, "Idle threads are left out: they waited 1.00 s");
 }
 
 Test(summary, the_thread_that_a_script_joined_is_not_taken_for_idle)

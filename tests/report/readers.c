@@ -8,6 +8,7 @@ Test(collapsed, counts_intervals_and_merges_lines)
     cr_expect_eq(wall->total, SAMPLE_WALL_MS);
     cr_expect_eq(collapsed_count(wall, "^;<main>;Shop#checkout;Zlib.deflate;deflate;$"), 40);
     cr_expect_eq(collapsed_count(wall, "^;<main>;Odd#<=>: [^;]*;$"), 10);
+    cr_expect_eq(collapsed_count(wall, ";Set#add;\\(waiting for GVL\\);$"), 30);
     const struct collapsed *cpu = collapsed_parse(REPORT("-f", "collapsed", "--measure", "cpu"));
     cr_expect_eq(cpu->total, SAMPLE_CPU_MS);
     cr_expect_eq(collapsed_count(cpu, "Set#add"), 25);
@@ -66,9 +67,11 @@ Test(speedscope, fits_its_schema)
     json_t *file = json_parse_file("a.speedscope.json");
     json_t *worker = json_pick(json_at(file, "profiles"), "name", "worker*");
     cr_expect_eq(json_number_at(worker, "endValue"), 240);
-    cr_expect_str_eq(json_show(json_at(worker, "weights")), json_show(json_parse("[160,80]")));
-    const char *leaf = test_format("shared/frames/%.0f", json_number_at(worker, "samples/1/1"));
+    cr_expect_str_eq(json_show(json_at(worker, "weights")), json_show(json_parse("[160,30,50]")));
+    const char *leaf = test_format("shared/frames/%.0f", json_number_at(worker, "samples/2/1"));
     cr_expect_str_eq(json_text_at(json_at(file, leaf), "name"), "Set#add");
+    leaf = test_format("shared/frames/%.0f", json_number_at(worker, "samples/1/2"));
+    cr_expect_str_eq(json_text_at(json_at(file, leaf), "name"), "(waiting for GVL)");
 }
 
 Test(callgrind, annotate_reads_self_and_inclusive_costs)
@@ -80,9 +83,25 @@ Test(callgrind, annotate_reads_self_and_inclusive_costs)
     expect_contains(line_with(self, "PROGRAM TOTALS"), "740 (100.0%)");
     expect_contains(line_with(self, "Shop#total"), "100 (13.51%)");
     expect_contains(line_with(self, SAMPLE_ODD_NAME), "10 ( 1.35%)");
+    expect_contains(line_with(self, "(waiting for GVL)"), "30 ( 4.05%)");
     const char *total = command_output(args_join(tool, ARGS("--inclusive=yes")));
     expect_contains(line_with(total, "Shop#checkout"), "160 (21.62%)");
     expect_contains(line_with(total, "Tree#walk"), "30 ( 4.05%)");
+}
+
+/* KCachegrind would add the two together, and show more than 100%. */
+Test(callgrind, functions_of_one_name_in_two_files_have_two_numbers)
+{
+    struct draft draft = draft_open("twice.rbsample", SAMPLE_START);
+    stack_id outer = draft_call(&draft, 0, "Kernel#require", "/one.rb", 1);
+    draft_spans(
+        &draft, 5,
+        (struct profile_span){.stack = draft_call(&draft, outer, "Kernel#require", "/two.rb", -3)});
+    const char *text =
+        command_output(ARGS(RBSAMPLE, "report", draft_finish(&draft), "-f", "callgrind"));
+    expect_contains(text, "\nfn=(1) Kernel#require\n");
+    expect_contains(text, "\ncfn=(2) Kernel#require\n");
+    expect_contains(text, "\nfn=(2)\n0 5\n");
 }
 
 Test(stackprof, its_command_reads_frames_edges_and_stacks)

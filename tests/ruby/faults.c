@@ -3,7 +3,7 @@
 #include "rbsample/base/file.h"
 #include "rbsample/base/table.h"
 #include "rbsample/base/text.h"
-#include "rbsample/proc/process.h"
+#include "rbsample/target/live/process.h"
 #include "support/support.h"
 
 #include <fcntl.h>
@@ -14,7 +14,8 @@ static const char program[] =
     "module Shop; class Till\n"
     "  def park; 'a' =~ /a/; [1].each { sleep }; end\n"
     "  def self.open; Fiber.new { new.park }.resume; end\n"
-    "end; end\n"
+    "  Item = Struct.new(:name); def initialize; @stock = {'k' * 50 => [Item.new(:tea), 2**70],"
+    " counts: (1..9).to_h { |n| [n, 0.5] }}; end end end\n"
     "lock = Mutex.new\n"
     "a = Thread.new { Thread.current[:rbsample] = 'sale'; lock.synchronize { Shop::Till.open } }\n"
     "a.name = 'till'; Thread.pass until a.stop?\n"
@@ -30,11 +31,12 @@ struct faulty {
     unsigned seed;   /* if not zero, some bytes are changed */
     byte_list *tape; /* if not NULL, gets all that is read, as a fuzzing input */
     TABLE(struct fuzz_vm_piece) taped;
+    bool reads_values; /* in place of stacks */
 };
 
 struct subject {
-    struct proc_process *process;
-    struct ruby_vm_facts facts;
+    struct process *process;
+    struct ruby_vm_info facts;
     fuzz_stack_list truth;
     size_t reads;
 };
@@ -79,7 +81,8 @@ static size_t read_through(struct subject *subject, struct faulty faulty, fuzz_s
 {
     faulty.memory.read = read_faultily;
     faulty.real = &subject->process->memory;
-    fuzz_vm_read(&faulty.memory, &subject->facts, stacks);
+    (faulty.reads_values ? fuzz_values_read : fuzz_vm_read)(&faulty.memory, &subject->facts,
+                                                            stacks);
     table_free(&faulty.taped);
     return faulty.reads;
 }
@@ -93,32 +96,27 @@ static bool has_stack(const fuzz_stack_list *stacks, const char *end)
     return false;
 }
 
-static bool is_settled(struct subject *subject)
-{
-    fuzz_stacks_free(&subject->truth);
-    subject->reads = read_through(subject, (struct faulty){0}, &subject->truth);
-    return has_stack(&subject->truth, "block in <main>:9;Kernel#sleep:0;");
-}
-
 static struct subject start(const char *ruby)
 {
     struct child *child = test_ruby_start(ruby, ARGS("-e", program));
+    child_wait_blocked(child);
     struct error error;
-    struct subject subject = {.process = proc_process_open(child->pid, &error)};
+    struct subject subject = {.process = live_process_open(child->pid, &error)};
     cr_assert_not_null(subject.process, "%s", error.cause);
     struct elf_cache *images = elf_cache_new();
     struct elf_space *space = elf_space_new(images, &subject.process->space);
-    struct ruby_builds *builds = ruby_builds_new(NULL);
+    struct ruby_build_cache *builds = ruby_build_cache_new(NULL);
     struct ruby_vm *vm = NULL;
     WAIT_UNTIL(ruby_vm_attach(builds, space, &subject.process->memory, &vm, &error) ==
                RUBY_ATTACHED);
-    subject.facts = *ruby_vm_facts(vm);
+    subject.facts = *ruby_vm_info(vm);
     ruby_vm_free(vm);
-    ruby_builds_free(builds);
+    ruby_build_cache_free(builds);
     elf_space_free(space);
     elf_cache_free(images);
 
-    WAIT_UNTIL(is_settled(&subject));
+    subject.reads = read_through(&subject, (struct faulty){0}, &subject.truth);
+    cr_assert(has_stack(&subject.truth, "block in <main>:9;Kernel#sleep:0;"));
     cr_assert(has_stack(&subject.truth,
                         "Shop::Till.open:3;Fiber#resume:0;block in Shop::Till.open:3;"
                         "Shop::Till#park:2;Array#each:0;"
@@ -129,7 +127,7 @@ static struct subject start(const char *ruby)
 static void finish(struct subject *subject)
 {
     fuzz_stacks_free(&subject->truth);
-    proc_process_close(subject->process);
+    process_close(subject->process);
 }
 
 static bool begins_a_true_stack(const struct subject *subject, const char *stack)
@@ -170,6 +168,44 @@ TEST_ON(STRIPPED_RUBIES, faults, garbage_is_survived)
     finish(&subject);
 }
 
+TEST_ON(STRIPPED_RUBIES, faults, a_failed_read_gives_no_wrong_value)
+{
+    struct subject subject = start(ruby);
+    fuzz_stack_list truth = {0};
+    size_t reads = read_through(&subject, (struct faulty){.reads_values = true}, &truth);
+    cr_assert(has_stack(&truth,
+                        "[#<Shop::Till::Item name=:tea>,1180591620717411303424],:counts=>"
+                        "{1=>0.5,2=>0.5,3=>0.5,4=>0.5,5=>0.5,6=>0.5,7=>0.5,8=>0.5,9=>0.5}}>"));
+    for (size_t failing = 1; failing <= reads; failing++) {
+        fuzz_stack_list lines = {0};
+        read_through(&subject, (struct faulty){.failing = failing, .reads_values = true}, &lines);
+        vec_each (line, &lines) {
+            if (!has_stack(&truth, *line))
+                test_fail("failing read %zu gave %s", failing, *line);
+        }
+        fuzz_stacks_free(&lines);
+    }
+    fuzz_stacks_free(&truth);
+    finish(&subject);
+}
+
+TEST_ON(STRIPPED_RUBIES, faults, garbage_in_values_is_survived)
+{
+    struct subject subject = start(ruby);
+    fuzz_stack_list truth = {0};
+    read_through(&subject, (struct faulty){.reads_values = true}, &truth);
+    size_t partly_read = 0;
+    for (unsigned seed = 1; seed <= 300; seed++) {
+        fuzz_stack_list lines = {0};
+        read_through(&subject, (struct faulty){.seed = seed, .reads_values = true}, &lines);
+        partly_read += lines.count > 0 && lines.count < truth.count;
+        fuzz_stacks_free(&lines);
+    }
+    cr_expect_gt(partly_read, 0, "the garbage reached no value");
+    fuzz_stacks_free(&truth);
+    finish(&subject);
+}
+
 TEST_ON(STRIPPED_RUBIES, faults, garbage_in_the_heap_is_survived)
 {
     struct subject subject = start(ruby);
@@ -177,7 +213,7 @@ TEST_ON(STRIPPED_RUBIES, faults, garbage_in_the_heap_is_survived)
     size_t changed = 0;
     cr_assert_gt(objects, 1000);
     for (unsigned seed = 1; seed <= 300; seed++) {
-        struct faulty faulty = {{read_faultily},
+        struct faulty faulty = {{.read = read_faultily},
                                 &subject.process->memory,
                                 .seed = seed,
                                 .failing = seed % 2 ? seed : 0};
@@ -197,6 +233,7 @@ TEST_ON(STRIPPED_RUBIES, faults, a_copy_of_the_memory_reads_the_same)
     fuzz_stack_list stacks = {0};
     append(&tape, &header, sizeof header);
     read_through(&subject, (struct faulty){.tape = &tape}, &stacks);
+    read_through(&subject, (struct faulty){.tape = &tape, .reads_values = true}, &stacks);
 
     SCOPED_FREE char *layout = ruby_layout_print(&subject.facts.layout);
     cr_expect_eq(fuzz_layout_input((const uint8_t *)layout, strlen(layout), tape.items, tape.count),
@@ -223,7 +260,7 @@ Test(faults, the_corpus_replays_with_every_layout)
     glob_t inputs;
     glob_t layouts;
     cr_assert_eq(glob(SOURCE_DIR "/tests/fuzz/corpus/vm/*", 0, NULL, &inputs), 0);
-    cr_assert_eq(glob(SOURCE_DIR "/layouts/*.json", 0, NULL, &layouts), 0);
+    cr_assert_eq(glob(SOURCE_DIR "/layouts/*/*.json", 0, NULL, &layouts), 0);
     for (char **input = inputs.gl_pathv; *input; input++) {
         size_t size;
         const uint8_t *bytes = read_file(*input, &size);

@@ -5,10 +5,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* Ubuntu sets this for everyone. No rbsample, gdb or valgrind of a test's may reach that server. */
+__attribute__((constructor)) static void forget_debuginfod_servers(void)
+{
+    unsetenv("DEBUGINFOD_URLS");
+}
 
 static size_t args_count(const char *const *args)
 {
@@ -58,8 +65,20 @@ static int spawn(struct child *child, const char *const *args, int input)
     return failure;
 }
 
+/* Only x86-64 has the features that need watchpoints. tests/guest checks the refusal. */
+static void skip_for_want_of_watchpoints(const char *const *args)
+{
+    for (; strcmp(HOST_CPU, "x86_64") != 0 && *args; args++) {
+        for (const char *const *option = ARGS("--allocations", "--retained", "--exact"); *option;
+             option++)
+            if (strcmp(*args, *option) == 0)
+                test_skip(test_format("%s needs x86-64", *option));
+    }
+}
+
 struct child *child_start(const char *const *args)
 {
+    skip_for_want_of_watchpoints(args);
     struct child *child = test_keep(xcalloc(1, sizeof *child));
     child->command = args[0];
     for (size_t i = 1; args[i]; i++)
@@ -128,6 +147,39 @@ const char *child_wait_line(struct child *child, const char *prefix)
             return rest;
         if (!alive || !test_keep_waiting(start))
             fail_with_output(child, test_format("never printed \"%s\"", prefix));
+    }
+}
+
+/* Each thread's count of turns on a CPU, or NULL if one of them is not asleep. */
+static const char *turns_if_blocked(pid_t pid)
+{
+    glob_t found;
+    if (glob(test_format("/proc/%d/task/*/status", pid), 0, NULL, &found) != 0)
+        return NULL;
+    const char *turns = "";
+    for (size_t i = 0; turns && i < found.gl_pathc; i++) {
+        SCOPED_FD int fd = open(found.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        SCOPED_FREE char *status = fd < 0 ? NULL : file_read_all(fd, 1 << 20, NULL);
+        const char *counts = status ? strstr(status, "\nvoluntary_ctxt_switches") : NULL;
+        turns = counts && strstr(status, "\nState:\tS") ? test_format("%s%s", turns, counts) : NULL;
+    }
+    globfree(&found);
+    return turns;
+}
+
+/* Threads are read one by one, so it takes two readings that agree. */
+static bool is_blocked(pid_t pid)
+{
+    const char *first = turns_if_blocked(pid);
+    const char *second = first ? turns_if_blocked(pid) : NULL;
+    return second && strcmp(first, second) == 0;
+}
+
+void child_wait_blocked(struct child *child)
+{
+    for (nanoseconds start = clock_now(); !is_blocked(child->pid);) {
+        if (!child_is_alive(child) || !test_keep_waiting(start))
+            fail_with_output(child, "never stood still");
     }
 }
 

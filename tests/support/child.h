@@ -32,6 +32,8 @@ const char *const *args_join(const char *const *first, const char *const *second
 struct child *child_start(const char *const *args) __attribute__((returns_nonnull));
 /* Waits for the next line of output that starts with `prefix`. Gives the rest, less one space. */
 const char *child_wait_line(struct child *child, const char *prefix);
+/* Waits until all its threads are blocked at once. A program says "ready" a moment before that. */
+void child_wait_blocked(struct child *child);
 /* Writes a line to its standard input. */
 void child_send(struct child *child, const char *line);
 bool child_is_alive(const struct child *child);

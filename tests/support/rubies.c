@@ -27,7 +27,7 @@ const char *test_ruby(const char *name)
 {
     if (strcmp(name, "system") == 0)
         return "/usr/bin/ruby";
-    test_cached(test_format("rubies/%s/.complete", name));
+    test_cached(test_format("rubies/%.*s/.complete", (int)strcspn(name, "/"), name));
     return test_cached(test_format("rubies/%s/bin/ruby", name));
 }
 
@@ -46,6 +46,22 @@ const char *test_tool(const char *name)
         return path;
     }
     test_skip(test_format("%s is not installed; scripts/test installs it", name));
+}
+
+static bool is_odd;
+
+bool test_ruby_is_odd(void)
+{
+    return is_odd;
+}
+
+void test_note_ruby(const char *name)
+{
+    static const char *const odd[] = {"stripped-3.2.2", "stripped-3.3.6", "stripped-4.0.2",
+                                      "conda-2.7.2",    "conda-3.1.2",    "conda-3.4.8",
+                                      "conda-4.0.6",    "dwarf-static"};
+    for (size_t i = 0; i < ARRAY_COUNT(odd); i++)
+        is_odd |= strcmp(name, odd[i]) == 0;
 }
 
 const char *const *test_ruby_command(const char *name, const char *const *args)

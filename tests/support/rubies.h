@@ -3,6 +3,12 @@
 
 #include "support/child.h"
 
+#ifdef __aarch64__
+#define SYSTEM_LOADER "/lib/ld-linux-aarch64.so.1"
+#else
+#define SYSTEM_LOADER "/lib64/ld-linux-x86-64.so.2"
+#endif
+
 /* `name` within the cache. */
 const char *test_cached(const char *name);
 /* The `ruby` of "system", "conda-3.4.8", "stripped-3.4.8", "debian-13", "dwarf-shared"... */
@@ -15,6 +21,10 @@ const char *const *test_ruby_command(const char *name, const char *const *args);
 /* Starts that command and waits for it to print "ready". */
 struct child *test_ruby_start(const char *name, const char *const *args);
 
+/* Every list below has some Rubies that are odd and some that are not. */
+void test_note_ruby(const char *name);
+bool test_ruby_is_odd(void);
+
 /* Defines a test for each Ruby of a list. The body that follows has the Ruby's name in `ruby`. */
 #define TEST_ON(rubies, suite, test)              \
     static void suite##_##test(const char *ruby); \
@@ -25,7 +35,7 @@ struct child *test_ruby_start(const char *name, const char *const *args);
     static void suite##_##test##_once(const char *ruby); \
     TEST_ON(rubies, suite, test)                         \
     {                                                    \
-        while (test_attempt())                           \
+        while (measure_next_attempt())                   \
             suite##_##test##_once(ruby);                 \
     }                                                    \
     static void suite##_##test##_once(const char *ruby)
@@ -33,6 +43,7 @@ struct child *test_ruby_start(const char *name, const char *const *args);
 #define TEST_ON_ONE(suite, test, id, name) \
     Test(suite, test##_on_##id)            \
     {                                      \
+        test_note_ruby(name);              \
         suite##_##test(name);              \
     }
 

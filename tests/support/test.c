@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,16 +14,19 @@
 /* Long enough for a machine that is busy with other work. No passing test waits for it. */
 #define PATIENCE (90 * SECOND)
 
-enum {
-    ATTEMPTS = 3
-};
+#ifdef __SANITIZE_ADDRESS__
+/* Leaks are found after a test has passed, and by then Criterion heeds a signal but no status. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "abort_on_error=1";
+}
+#endif
 
 static struct {
     VEC(void *) kept;
     char *folder;
     int janitor; /* takes the pids to kill, and their negatives to forget */
-    int attempt; /* zero unless the test is a measured one */
-    bool missed;
 } current;
 
 void *test_keep(void *allocated)
@@ -60,16 +62,21 @@ void test_fail(const char *format, ...)
     abort();
 }
 
+void test_log(const char *variable, const char *line)
+{
+    const char *log = getenv(variable);
+    SCOPED_FD int fd = log ? open(log, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        dprintf(fd, "%s\n", line);
+}
+
 void test_skip(const char *reason)
 {
     const char *ci = getenv("CI");
     if (ci && strcmp(ci, "true") == 0)
         test_fail("CI skips nothing: %s", reason);
     /* Criterion names a skipped test only when it is verbose, so scripts/test sums them up. */
-    const char *log = getenv("RBSAMPLE_SKIP_LOG");
-    SCOPED_FD int fd = log ? open(log, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
-    if (fd >= 0)
-        dprintf(fd, "%s\n", reason);
+    test_log("RBSAMPLE_SKIP_LOG", reason);
     cr_skip_test("%s", reason);
     abort();
 }
@@ -174,33 +181,19 @@ void test_pause(nanoseconds start, const char *awaited)
         test_fail("gave up waiting for %s", awaited);
 }
 
-bool test_attempt(void)
+void test_start_afresh(void)
 {
-    if (current.attempt > 0 && !current.missed)
-        return false;
-    /* This sets the janitor off, so that the attempt has no files or children of the last. */
     if (current.folder)
         close(current.janitor);
     current.folder = NULL;
-    current.missed = false;
-    current.attempt++;
-    return true;
 }
 
-void test_tolerate(bool met, const char *format, ...)
+int test_count_in(const char *text, const char *part)
 {
-    va_list values;
-    va_start(values, format);
-    const char *message = format_list(format, values);
-    va_end(values);
-    if (!met && current.attempt > 0 && current.attempt < ATTEMPTS) {
-        current.missed = true;
-        /* Not through cr_log_warn, since one of those fails the whole suite. */
-        (void)fprintf(stderr, "[WARN] %s::%s will be measured again: %.600s\n",
-                      criterion_current_test->category, criterion_current_test->name, message);
-    } else {
-        cr_expect(met, "%s", message);
-    }
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
 }
 
 void test_expect_contains(const char *text, const char *part, bool wanted, const char *file,
@@ -209,17 +202,4 @@ void test_expect_contains(const char *text, const char *part, bool wanted, const
     cr_expect(text && (strstr(text, part) != NULL) == wanted,
               "%s:%d: \"%s\" should%s be in:\n%.3000s", text_base_name(file), line, part,
               wanted ? "" : " not", text ? text : "(null)");
-}
-
-void test_expect_near(double actual, double expected, double tolerance, const char *what,
-                      const char *file, int line)
-{
-    test_tolerate(fabs(actual - expected) <= tolerance, "%s:%d: %s is %.2f, not %.2f within %.2f",
-                  text_base_name(file), line, what, actual, expected, tolerance);
-}
-
-void test_expect_over(double actual, double least, const char *what, const char *file, int line)
-{
-    test_tolerate(actual > least, "%s:%d: %s is %.2f, not over %.2f", text_base_name(file), line,
-                  what, actual, least);
 }

@@ -3,6 +3,7 @@
 
 #include "rbsample/base/alloc.h"
 #include "rbsample/base/clock.h"
+#include "support/measure.h"
 
 #include <criterion/criterion.h>
 #include <stdbool.h>
@@ -36,6 +37,11 @@ void test_adopt(pid_t pid);
 /* Takes that back, for an id that may now be given to another process. */
 void test_disown(pid_t pid);
 
+/* Has the folder removed and the children killed. The next use makes a new folder. */
+void test_start_afresh(void);
+/* Adds a line to the file that this environment variable names, if it is set. */
+void test_log(const char *variable, const char *line);
+
 /* Ends the test as skipped, or as failed when CI=true. */
 void test_skip(const char *reason) __attribute__((noreturn));
 /* Ends the test as failed. */
@@ -46,32 +52,11 @@ bool test_keep_waiting(nanoseconds start);
 /* The same, but fails the test. */
 void test_pause(nanoseconds start, const char *awaited);
 
-/*
- * Defines a test of sampled quantities, which one stall of the machine can throw off. If only its
- * tolerances are missed, it warns and starts afresh, and fails on the third miss. Every other
- * expectation fails it at once.
- */
-#define MEASURED_TEST(suite, test)           \
-    static void suite##_##test##_once(void); \
-    Test(suite, test)                        \
-    {                                        \
-        while (test_attempt())               \
-            suite##_##test##_once();         \
-    }                                        \
-    static void suite##_##test##_once(void)
-
-bool test_attempt(void);
-/* A tolerance, in that sense. In any other test it is a plain expectation. */
-void test_tolerate(bool met, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* How many times `part` is in the text. */
+int test_count_in(const char *text, const char *part);
 
 #define expect_contains(text, part) test_expect_contains(text, part, true, __FILE__, __LINE__)
 #define expect_lacks(text, part) test_expect_contains(text, part, false, __FILE__, __LINE__)
-#define expect_near(actual, expected, tolerance) \
-    test_expect_near(actual, expected, tolerance, #actual, __FILE__, __LINE__)
-#define expect_over(actual, least) test_expect_over(actual, least, #actual, __FILE__, __LINE__)
 
 void test_expect_contains(const char *text, const char *part, bool wanted, const char *file,
                           int line);
-void test_expect_near(double actual, double expected, double tolerance, const char *what,
-                      const char *file, int line);
-void test_expect_over(double actual, double least, const char *what, const char *file, int line);

@@ -6,6 +6,7 @@
 struct error {
     char cause[768];
     char remedy[768]; /* empty when there is none */
+    bool is_limit;    /* nothing is broken: more was asked for than a limit allows */
 };
 
 /* Sets the cause and clears the remedy. Returns false, for `return error_set(...)`. */

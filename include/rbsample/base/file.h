@@ -23,7 +23,8 @@ bool file_make_folders(const char *path, struct error *error);
 
 /*
  * A new file, written beside its final name and renamed over it. A link at that name is replaced,
- * not followed, unless the name is an existing device or pipe of the user's choosing.
+ * not followed, unless the name is an existing device or pipe of the user's choosing. A file that
+ * is replaced passes on its mode, and its owner, group and ACL as far as we may set them.
  */
 struct output_file {
     int fd;

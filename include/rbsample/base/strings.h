@@ -17,6 +17,8 @@ struct strings {
 
 /* `added` may be NULL. */
 string_id strings_intern(struct strings *pool, const char *text, bool *added);
+/* Zero if the pool does not have it. */
+string_id strings_find(const struct strings *pool, const char *text);
 const char *strings_text(const struct strings *pool, string_id id);
 /* The pool's own copy of `text`: equal strings give equal pointers. */
 const char *strings_keep(struct strings *pool, const char *text);

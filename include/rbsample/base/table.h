@@ -12,8 +12,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* With the hash here, a search or a rehash touches no row but the one that it finds. */
+struct table_slot {
+    uint32_t row; /* its index plus one, or zero */
+    uint32_t hash;
+};
+
 struct table_index {
-    uint32_t *slots; /* a row's index plus one, or zero */
+    struct table_slot *slots;
     size_t slot_count;
 };
 
@@ -53,11 +59,15 @@ struct table_rows {
         (uint32_t)(table_row_ - (table)->items);                              \
     })
 
+/* Says whether `*key` had a row. The last row takes its place, and so changes its index. */
+#define table_remove(table, key) table_index_remove(&(table)->index, table_rows_of(table, key), key)
+
 #define table_clear(table) ((table)->count = 0, table_index_clear(&(table)->index))
 #define table_free(table) (vec_free(table), table_index_free(&(table)->index))
 
 void *table_index_find(const struct table_index *index, struct table_rows rows, const void *key);
 void *table_index_put(struct table_index *index, struct table_rows rows, const void *key,
                       bool *added) __attribute__((returns_nonnull));
+bool table_index_remove(struct table_index *index, struct table_rows rows, const void *key);
 void table_index_clear(struct table_index *index);
 void table_index_free(struct table_index *index);

@@ -1,6 +1,8 @@
 /* The ELF files that one process has loaded. */
 #pragma once
 
+#include "rbsample/base/clock.h"
+#include "rbsample/elf/fetcher.h"
 #include "rbsample/elf/image.h"
 
 /* Keeps images open across processes, so that a fork costs no parsing. */
@@ -12,7 +14,13 @@ struct elf_library {
     remote_addr start; /* spans all of its file mappings */
     remote_addr end;
     uint64_t bias; /* process address minus file address; valid once it has an image */
+    /* By clock_now. Before the first, its addresses may have been another library's. */
+    nanoseconds loaded_from;
+    nanoseconds loaded_until; /* when it was last seen to be there */
 };
+
+/* By its name. musl's loader is its libc too. */
+bool elf_library_is_libc(const struct elf_library *library);
 
 struct elf_cache *elf_cache_new(void);
 void elf_cache_free(struct elf_cache *cache);
@@ -22,6 +30,8 @@ struct elf_space *elf_space_new(struct elf_cache *cache, struct address_space *p
 void elf_space_free(struct elf_space *space);
 /* Reads the map again. On failure, as after an exit, the old one stays. */
 bool elf_space_refresh(struct elf_space *space);
+/* Looks whether a library is still there, and reads the map again if it is not. */
+bool elf_space_confirm(struct elf_space *space, struct elf_library *library);
 /* Grows with each refresh, so that what was learnt from an older map can be told apart. */
 uint64_t elf_space_generation(const struct elf_space *space);
 
@@ -40,8 +50,5 @@ bool elf_space_has_generated(const struct elf_space *space);
  * it matches what is in memory; failing any, the image is rebuilt from memory.
  */
 struct elf_image *elf_space_image(struct elf_space *space, struct elf_library *library);
-/*
- * Whether the library's path leads to its undamaged file, from the process's root and from ours.
- * Ask before letting code that checks nothing open that path.
- */
-bool elf_space_is_at_path(struct elf_space *space, struct elf_library *library);
+/* Asks for the debug files of its libraries, and of those to come. `fetcher` must outlive it. */
+void elf_space_fetch_debug(struct elf_space *space, struct debug_fetcher *fetcher);

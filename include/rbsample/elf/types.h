@@ -13,10 +13,11 @@ struct elf_member {
 /*
  * NULL when there is no DWARF. Compilation units whose file names (such as "vm.c") are in the
  * NULL-terminated `first_units` are searched first, and the others only for what those lack.
- * `telltale`, if not NULL, is the long name of a type without which the DWARF is of no use.
+ * If `needed_type` is not NULL, DWARF that clearly lacks that type is skipped, to save time. The
+ * name must be long, since compilers keep short ones outside .debug_str, where it is sought.
  */
 struct elf_types *elf_types_open(struct elf_image *image, const char *const *first_units,
-                                 const char *telltale);
+                                 const char *needed_type);
 void elf_types_close(struct elf_types *types);
 /* The file that the DWARF came from. */
 const char *elf_types_origin(const struct elf_types *types);

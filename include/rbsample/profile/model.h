@@ -3,6 +3,7 @@
 
 #include "rbsample/base/clock.h"
 #include "rbsample/base/strings.h"
+#include "rbsample/base/text.h"
 
 /* Zero means none in each of these. As a stack, it is the empty one. */
 typedef uint32_t library_id;
@@ -26,6 +27,13 @@ enum memory_mode {
     MEMORY_NONE,
     MEMORY_ALLOCATIONS,
     MEMORY_RETAINED, /* allocations, and what became of them */
+};
+
+enum capture_method {
+    CAPTURE_UNSTATED, /* by a recording; as an option, the best that is allowed */
+    CAPTURE_KERNEL,
+    CAPTURE_PTRACE,
+    CAPTURE_NONBLOCKING,
 };
 
 enum func_kind {
@@ -72,10 +80,32 @@ struct profile_span {
     nanoseconds cpu;
     stack_id stack;
     string_id label;
+    string_id query;     /* SQL, with its literals replaced */
+    uint32_t request;    /* tells one run of a label on its thread from the next; zero if unknown */
+    uint32_t query_call; /* the same for a query */
+    bool is_idle;        /* the thread waits for work; this is judged as a recording is loaded */
+    string_id peer;      /* what it waited on outside the process */
+    uint32_t peer_kind;  /* an enum wait_kind */
     enum thread_state state;
     enum gc_kind gc;
     uint32_t gc_run;  /* GC.count, which tells one collection from the next */
     uint32_t waiters; /* threads whose wait for the GVL is blamed on this span */
+};
+
+enum interval_kind {
+    INTERVAL_HOLD, /* of the GVL */
+    INTERVAL_WAIT, /* for it */
+    INTERVAL_MINOR_GC,
+    INTERVAL_MAJOR_GC,
+    INTERVAL_KIND_COUNT,
+};
+
+/* Something that one thread did, timed by `--exact`. A collection may pause it many times. */
+struct profile_interval {
+    enum interval_kind kind;
+    nanoseconds start;
+    nanoseconds length;
+    uint64_t detail; /* of a hold, the time that others waited for it; of a pause, GC.count */
 };
 
 enum object_fate {
@@ -85,7 +115,15 @@ enum object_fate {
     FATE_COUNT,
 };
 
-/* One sampled object. */
+enum sample_source {
+    SAMPLED_SLOT,
+    /* These two are of memory outside slots. They count for nothing until they have a fate. */
+    SAMPLED_FAULT,
+    SAMPLED_MALLOC,
+    SAMPLE_SOURCE_COUNT,
+};
+
+/* One sampled object, or piece of memory. */
 struct profile_allocation {
     nanoseconds time;
     stack_id stack;
@@ -93,6 +131,7 @@ struct profile_allocation {
     string_id klass;
     uint32_t slot_size;
     uint64_t objects; /* that it stands for */
+    enum sample_source source;
 };
 
 /* The latest news of a sampled object, which replaces any before it. */
@@ -126,6 +165,13 @@ struct profile_stats {
     uint64_t uncertain_stacks; /* changed while they were read */
     uint64_t failed_unwinds;   /* native stacks that did not reach their root */
     uint64_t failed_weaves;    /* native stacks that disagreed with the Ruby stack */
+    uint64_t without_native;   /* samples of running threads that have no native stack */
+    uint64_t overflows;        /* samples that found the kernel's ring full */
+    uint64_t gvl_handoffs;     /* these four are from --exact */
+    uint64_t collections;
+    uint64_t exact_writes;
+    uint64_t exact_failures; /* processes in which it had to be switched off */
+    uint64_t unread_labels;  /* samples whose label or query could not be read */
 };
 
 struct profile_header {
@@ -136,7 +182,13 @@ struct profile_header {
     /* Unless this is none, plumbing frames are stored too, and it is only the default view. */
     enum native_mode native;
     enum memory_mode memory;
+    enum capture_method capture;
+    bool exact;
+    bool has_growth; /* set by the reader: not every recording of retained objects has it */
 };
+
+/* The key of the meta record that says "off" for --no-auto-labels. */
+#define META_AUTO_LABELS "auto_labels"
 
 /* "running", "gvl-wait" and so on. */
 const char *thread_state_name(enum thread_state state);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "rbsample/proc/search.h"
+#include "rbsample/host/search.h"
 #include "rbsample/record/listener.h"
 #include "rbsample/record/options.h"
 
@@ -34,12 +34,17 @@ struct recorder_status {
 struct recorder *recorder_new(const struct record_options *options);
 void recorder_free(struct recorder *recorder);
 
+/* Loads the eBPF program where it is wanted. Fails only if the options cannot do without it. */
+bool recorder_choose_capture(struct recorder *recorder, struct error *error);
+/* Why that gave way to ptrace, or NULL if it did not. */
+const struct error *recorder_kernel_obstacle(const struct recorder *recorder);
+
 /* Fails unless this process, or one under it, is a Ruby that can be read. */
 bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error);
 /* Watches a child of ours, and our other descendants but `helper`, for Ruby to start in them. */
 void recorder_watch_child(struct recorder *recorder, pid_t child, pid_t helper);
 /* Takes in the wanted Rubies, now and as they start. There need be none. */
-void recorder_search(struct recorder *recorder, const struct proc_wanted *wanted);
+void recorder_search(struct recorder *recorder, const struct process_filter *wanted);
 /* Before the start. The listener must outlive the recorder. */
 void recorder_listen(struct recorder *recorder, struct record_listener *listener);
 
@@ -55,14 +60,15 @@ void recorder_add_meta(struct recorder *recorder, const char *pair);
 nanoseconds recorder_poll_interval(const struct recorder *recorder);
 /*
  * Completes the recording and goes on in another, with no gap. Each can be read alone. It is the
- * two calls below. After recorder_end, even if it failed, polls drop their samples and the
- * descriptor is not used again; recorder_begin then leaves no gap unless a poll came between.
+ * two calls below. After recorder_close_recording, even if it failed, polls drop their samples and
+ * the descriptor is not used again; recorder_open_recording then leaves no gap unless a poll came
+ * between.
  */
-bool recorder_switch(struct recorder *recorder, const struct recorder_output *output,
+bool recorder_rotate(struct recorder *recorder, const struct recorder_output *output,
                      struct error *error);
-bool recorder_end(struct recorder *recorder, struct error *error);
-bool recorder_begin(struct recorder *recorder, const struct recorder_output *output,
-                    struct error *error);
+bool recorder_close_recording(struct recorder *recorder, struct error *error);
+bool recorder_open_recording(struct recorder *recorder, const struct recorder_output *output,
+                             struct error *error);
 /* Lets go of every process and completes the recording. */
 bool recorder_stop(struct recorder *recorder, struct error *error);
 
@@ -73,5 +79,7 @@ void recorder_release(struct recorder *recorder);
 struct recorder_status recorder_status(const struct recorder *recorder);
 /* Takes the oldest warning, if there is one. */
 bool recorder_next_warning(struct recorder *recorder, struct error *warning);
+/* For the caller that has reaped the child, if it died of one. */
+void recorder_note_child_signal(struct recorder *recorder, int signal);
 /* The child's status as a shell gives it, if it ended during a stop; otherwise -1. */
 int recorder_child_status(struct recorder *recorder);

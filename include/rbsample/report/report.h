@@ -1,7 +1,25 @@
 /* Writing a profile in one of the output formats. */
 #pragma once
 
-#include "rbsample/profile/ranking.h"
+#include "rbsample/profile/views/ranking.h"
+
+/* Some formats spell out each stack, so a small recording could fill any disk. */
+#define REPORT_MAX_OUTPUT ((uint64_t)1 << 30)
+
+struct sources;
+
+/* What pprof attaches to a sample besides its stack. */
+enum report_tag {
+    TAG_OF_THREAD,
+    TAG_OF_PID,
+    TAG_OF_PROCESS,
+    TAG_OF_STATE,
+    TAG_OF_LABEL,
+    TAG_OF_CLASS,
+    REPORT_TAG_COUNT
+};
+
+extern const char *const report_tag_names[REPORT_TAG_COUNT];
 
 /* Zeroed options give each format's defaults. */
 struct report_options {
@@ -13,7 +31,11 @@ struct report_options {
     size_t limit;       /* of rows */
     bool source;        /* embed source text where the format can hold it */
     const char *source_root;
+    struct sources *sources;             /* where that text comes from; NULL for none */
+    const struct profile_filter *filter; /* that the profile was loaded with, to tell of; or NULL */
     bool colour;
+    unsigned omitted_tags; /* a bit for each report_tag; samples that differ only in these merge */
+    uint64_t max_output;   /* in bytes before compression; zero for REPORT_MAX_OUTPUT */
 };
 
 struct report_sink;
@@ -22,6 +44,7 @@ struct report_format {
     const char *name;
     const char *endings[3]; /* NULL after the last; any of them may be followed by ".gz" */
     bool table;             /* takes a key and a method, and its default measure is CPU time */
+    bool has_only_stacks;   /* so a wait for the GVL is shown as a frame */
     bool compressed;        /* gzipped whatever its ending */
     /* `options` has its measure set. `name` is the output's, for a format with several endings. */
     void (*write)(struct report_sink *sink, const struct profile *profile,

@@ -12,7 +12,7 @@ enum ruby_gc_phase {
 
 /* All zero when the feature is off. */
 struct ruby_gc {
-    bool running; /* the phase lasts between lazy or incremental steps too, while Ruby code runs */
+    bool running; /* during_gc; false while Ruby code runs between the steps of a phase */
     bool minor;
     bool compacts; /* it will move objects, or is doing so */
     enum ruby_gc_phase phase;
@@ -28,7 +28,7 @@ static inline uint64_t ruby_gc_sweeps(const struct ruby_gc *gc)
 
 bool ruby_gc_read(struct ruby_vm *vm, struct ruby_gc *gc);
 
-/* A pool holds the slots of one size. */
+/* A size pool holds the slots of one size. From 3.4, CRuby calls it a heap. */
 enum {
     RUBY_POOL_LIMIT = 16
 };

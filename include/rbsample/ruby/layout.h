@@ -1,6 +1,7 @@
 /* Where one build of CRuby keeps the things that we read. */
 #pragma once
 
+#include "rbsample/arch/arch.h"
 #include "rbsample/elf/image.h"
 #include "rbsample/ruby/layout_fields.h"
 
@@ -23,7 +24,9 @@ enum {
 
 struct ruby_layout {
     enum ruby_layout_source source;
-    char version[32]; /* of the Ruby that it was taken from */
+    char version[32];        /* of the Ruby that it was taken from */
+    const struct arch *arch; /* likewise; NULL if its file does not say */
+    enum c_library libc;     /* likewise */
 #define FIELD(group, name, kind, need, sources) layout_value group##_##name;
     RUBY_LAYOUT_FIELDS(FIELD)
 #undef FIELD
@@ -34,11 +37,23 @@ typedef VEC(struct ruby_layout) ruby_layout_list;
 /* The release that an image says it is, such as "3.4.8". False if it is not CRuby. */
 bool ruby_image_version(struct elf_image *image, char *version, size_t size);
 
-bool ruby_layout_from_dwarf(struct elf_image *image, struct ruby_layout *layout,
-                            struct error *error);
+/*
+ * Appends the layouts to try for an image: the one from its DWARF, or else the built-in ones. Fails
+ * if there is none. Sets `warning` if the image has DWARF for the VM that could not be used, and
+ * otherwise makes its cause empty.
+ */
+bool ruby_layouts_for_image(struct elf_image *image, ruby_layout_list *candidates,
+                            struct error *warning, struct error *error);
 
-/* Appends the built-in layouts that a release might have, the likeliest first. */
-void ruby_layout_candidates(const char *version, ruby_layout_list *candidates);
+/* Appends the built-in layouts for the version, processor and libc of `like`, the likeliest first.
+ */
+void ruby_layout_candidates(const struct ruby_layout *like, ruby_layout_list *candidates);
+/*
+ * A clause such as ": it has no page.start (heap_page.start)", which the caller frees; or "". It
+ * names the fields in `groups`, such as "page.", that the nearest built-in layout has and this
+ * lacks.
+ */
+char *ruby_layout_gaps(const struct ruby_layout *layout, const char *const *groups);
 
 bool ruby_layout_load(const char *path, struct ruby_layout *layout, struct error *error);
 bool ruby_layout_parse(const char *text, size_t length, struct ruby_layout *layout,

@@ -12,7 +12,7 @@ enum {
 
 typedef VEC(remote_addr) address_list;
 
-/* A circular list, and what its head looked like when it was last walked. */
+/* A circular list's members. The signature is its ends and count when it was last walked. */
 struct ruby_list {
     address_list members;
     uint64_t signature[3];
@@ -47,7 +47,7 @@ enum ruby_thread_status {
 
 struct ruby_thread {
     remote_addr address;
-    remote_addr self; /* with the address, tells it from a later thread in the same struct */
+    remote_addr self; /* the Thread; tells it from a later thread at the same address */
     remote_addr ec;
     remote_addr native; /* changes with its native thread; zero for a parked M:N thread */
     remote_addr name;
@@ -56,6 +56,7 @@ struct ruby_thread {
     enum ruby_thread_status status;
     bool released_gvl;
     bool awaits_io; /* through the M:N scheduler */
+    int awaited_fd; /* for that; or -1 */
 };
 
 /* The ids, in the target's pid namespace, that a thread's native thread may have. */
@@ -74,11 +75,8 @@ bool ruby_thread_read(struct ruby_vm *vm, remote_addr address, struct ruby_threa
 bool ruby_thread_native(struct ruby_vm *vm, const struct ruby_thread *thread,
                         struct ruby_native_thread *native);
 
-/* These give clean text that the caller frees, or NULL for none. */
+/* Clean text that the caller frees, or NULL for none. */
 char *ruby_thread_name(struct ruby_vm *vm, const struct ruby_thread *thread);
-/* The text of the String or Symbol `object` in `Thread.current[key]`, given a fiber's `locals`. */
-char *ruby_fiber_label(struct ruby_vm *vm, remote_addr locals, const char *key,
-                       remote_addr *object);
 
 /* The thread that holds the Mutex or Monitor that this one waits for, or zero. */
 remote_addr ruby_thread_lock_holder(struct ruby_vm *vm, const struct ruby_thread *thread);

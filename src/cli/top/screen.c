@@ -1,7 +1,7 @@
 /* The layout of `top`: a heading, the threads, the hottest code and a line of keys. */
 #include "screen.h"
 #include "rbsample/base/text.h"
-#include "rbsample/profile/timeline.h"
+#include "rbsample/profile/views/timeline.h"
 #include "terminal.h"
 
 #include <limits.h>
@@ -56,7 +56,7 @@ static thread_rows list_threads(const struct profile *profile)
 {
     thread_rows rows = {0};
     vec_each (thread, &profile->threads) {
-        if (thread->end || profile->processes.items[thread->process].end)
+        if (thread->end || thread->fiber_of || profile->processes.items[thread->process].end)
             continue;
         struct thread_row row = {.thread = thread};
         for (struct profile_cursor cursor = {.thread = thread}; profile_cursor_next(&cursor);) {
@@ -140,7 +140,12 @@ static void draw_thread(struct canvas *canvas, const struct profile *profile,
     canvas_cell(canvas, STYLE_PLAIN, NAME_WIDTH, "%s", profile_text(profile, row->thread->name));
     canvas_cell(canvas, state_style(row->latest.state), STATE_WIDTH, " %s",
                 thread_state_name(row->latest.state));
-    draw_place(canvas, profile, row->latest.stack);
+    if (row->latest.label)
+        canvas_cell(canvas, STYLE_PLAIN, 0, "[%s] ", profile_text(profile, row->latest.label));
+    if (row->latest.query)
+        canvas_cell(canvas, STYLE_PLAIN, 0, "%s", profile_text(profile, row->latest.query));
+    else
+        draw_place(canvas, profile, row->latest.stack);
     canvas_next_row(canvas);
 }
 

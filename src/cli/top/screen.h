@@ -1,7 +1,7 @@
 /* What `top` shows, and the keys that change it. */
 #pragma once
 
-#include "rbsample/profile/ranking.h"
+#include "rbsample/profile/views/ranking.h"
 
 struct screen {
     const struct profile *profile; /* of the last few seconds; NULL until there is one */

@@ -85,7 +85,7 @@ static const struct argp parser = {
            "Examples:\n"
            "  rbsample top --pid 4242\n"
            "  rbsample top --pid 4242 --measure gvl-blame --window 30s",
-    .children = cli_sampling_children,
+    .children = cli_capture_children,
 };
 
 /* None of these may end or stop us by itself, with the terminal taken or the target paused. */
@@ -220,7 +220,8 @@ int cli_top(int argc, char **argv)
         return cli_fail(&error);
     top.screen.pid = top.sampling.pid;
     top.recorder = recorder_new(&top.sampling.options);
-    bool watched = recorder_attach(top.recorder, top.screen.pid, &error) &&
+    bool watched = recorder_choose_capture(top.recorder, &error) &&
+                   recorder_attach(top.recorder, top.screen.pid, &error) &&
                    check_terminal(top.screen.pid, &error) && watch(&top, &error);
     struct error ignored;
     (void)recorder_stop(top.recorder, &ignored);

@@ -20,7 +20,7 @@ bool window_advance(struct window *window, struct recorder *recorder, struct err
         fd_release(&oldest->fd);
         memmove(oldest, oldest + 1, --window->pieces.count * sizeof *oldest);
     }
-    return recorder_switch(recorder, &output, error);
+    return recorder_rotate(recorder, &output, error);
 }
 
 struct profile *window_load(const struct window *window, struct error *error)

@@ -1,0 +1,6 @@
+suites += {
+  'name': 'cli',
+  'quick': '',
+  'sources': files('top.c'),
+  'dependencies': [],
+}

@@ -1,0 +1,16 @@
+# Guests run the binary that is shipped, which needs nothing of their roots.
+if static
+  suites += {
+    'name': 'guest',
+    'sources': files(
+      'arm.c', 'guest.c', 'guest_test.c', 'gvisor.c', 'kernels.c', 'services.c',
+      'worker.c',
+    ),
+    'dependencies': [],
+    'depends': packaged,
+    'args': ['--jobs=1'],
+    'group': 'guests',
+    'quick': '',
+    'timeout': 7200,
+  }
+endif

@@ -1,0 +1,5 @@
+suites += {
+  'name': 'http',
+  'sources': sample_sources + files('view.c'),
+  'dependencies': [profile_dep],
+}

@@ -1,0 +1,5 @@
+suites += {
+  'name': 'inspect',
+  'sources': files('dominators.c', 'headroom.c'),
+  'dependencies': [inspect_dep],
+}

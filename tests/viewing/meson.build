@@ -1,5 +1,0 @@
-suites += {
-  'name': 'viewing',
-  'sources': sample_sources + files('flamegraph.c', 'top.c', 'view.c'),
-  'dependencies': [profile_dep],
-}
