@@ -2,8 +2,10 @@
  * The floor under any sampler that stops its target: seize, interrupt, read the registers, copy
  * some stack and detach, with nothing done with the copy.
  */
+#include "rbsample/arch/arch.h"
 #include "rbsample/base/clock.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -13,7 +15,6 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 enum {
@@ -35,13 +36,16 @@ static bool sample(pid_t tid)
         ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 || waitpid(tid, &status, __WALL) != tid)
         return false;
 
-    struct user_regs_struct registers;
+    struct register_set set;
+    struct iovec set_bytes = {&set, sizeof set};
     char stack[COPY_SIZE];
-    bool copied = ptrace(PTRACE_GETREGS, tid, NULL, &registers) == 0;
+    bool copied = ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &set_bytes) == 0;
     if (copied) {
+        struct registers registers;
+        arch_host()->read_registers(&set, &registers);
         /* The copy is cut short where the stack ends. */
         struct iovec local = {stack, sizeof stack};
-        struct iovec remote = {(void *)registers.rsp, sizeof stack};
+        struct iovec remote = {(void *)registers.values[REGISTER_SP], sizeof stack};
         copied = process_vm_readv(tid, &local, 1, &remote, 1, 0) > 0;
     }
     long signal = status >> 16 == PTRACE_EVENT_STOP ? 0 : WSTOPSIG(status);

@@ -5,7 +5,7 @@
  * Usage: convert RBSAMPLE
  */
 #include "rbsample/base/alloc.h"
-#include "rbsample/profile/writer.h"
+#include "rbsample/profile/format/writer.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -42,7 +42,7 @@ static void write_stacks(struct profile_writer *writer, uint64_t *seed)
         SCOPED_FREE char *path = xasprintf("/app/models/model%u.rb", method / 10);
         func_id func = profile_writer_func(
             writer, &(struct profile_func_description){FUNC_RUBY, name, path, .line = 1});
-        frame_id frame = profile_writer_frame(writer, func, 1 + draw(seed, 8), false);
+        frame_id frame = profile_writer_frame(writer, func, 1 + (line_number)draw(seed, 8), false);
         stack_id stack =
             profile_writer_stack(writer, draw(seed, 5) ? last : draw(seed, last + 1), frame);
         last = stack > last ? stack : last;
@@ -53,7 +53,7 @@ static void write_stacks(struct profile_writer *writer, uint64_t *seed)
 static bool write_recording(int fd, uint32_t samples)
 {
     struct error error;
-    struct profile_header header = {START, MILLISECOND, 1000, MODE_WALL, NATIVE_AUTO, MEMORY_NONE};
+    struct profile_header header = {.start = START, .interval = MILLISECOND, .rate = 1000};
     struct profile_writer *writer = profile_writer_new(fd, "the recording", &header, &error);
     if (!writer)
         return false;

@@ -7,7 +7,7 @@ module MemoryProbes
   FIXTURE = File.expand_path('../../fixtures/allocations.rb', __dir__)
   PART = 1_000_000
   RUBIES = %w[debian-12 debian-13 stripped-3.4.8 stripped-4.0.6].freeze
-  SHAPES = %w[loop sizes threads batches].freeze
+  SHAPES = %w[loop sizes threads tasks batches].freeze
   HEAP = Workload.new('A large heap', 'allocating.rb', %w[5000000])
 
   module_function
@@ -39,8 +39,8 @@ module MemoryProbes
     errors = SHAPES.product(RUBIES).to_h do |shape, ruby|
       ["Worst error, %: #{shape}, #{ruby}", -> { worst_error(ruby, shape) }]
     end
-    errors.merge('Worst error, %: batches, debian-12, at a cost of 50%' =>
-                   -> { worst_error('debian-12', 'batches', '--allocation-cost=50') },
+    errors.merge('Worst error, %: batches, debian-12, at a cost of 100%' =>
+                   -> { worst_error('debian-12', 'batches', '--allocation-cost=100') },
                  'Pause of heap, ms for a million objects' => -> { heap_pause })
   end
 end

@@ -27,11 +27,28 @@ module Probes
     end
   end
 
+  # Both on one core, with a stack that is costly to sample.
+  def share_of_shared_core(profiler)
+    Target.run(Workload.new('deep', 'loop.rb', %w[3000 0])) do |target|
+      pid = target.pid.to_s
+      capture('taskset', '--all-tasks', '--pid', '1', pid)
+      first = target.mark
+      capture('taskset', '1', *profiler.command(pid, 3))
+      cpu, wall = target.mark.values_at(:cpu, :wall)
+      100 * (cpu - first[:cpu]) / (wall - first[:wall])
+    end
+  end
+
+  def for_each_source(title, probe)
+    PROFILERS.slice('baseline', 'rbsample', 'rbsample-ptrace').to_h do |name, profiler|
+      ["#{title}, #{name}", -> { send(probe, profiler) }]
+    end
+  end
+
   def all
     dwarf_ruby = File.join(CACHE, 'rubies/dwarf-shared/bin/ruby')
-    counted = PROFILERS.select { |_, profiler| profiler.is_a?(Rbsample) }.to_h do |name, profiler|
-      ["System calls per tick, #{name}", -> { calls_per_tick(profiler) }]
-    end
+    counted = for_each_source('System calls per tick', :calls_per_tick)
+    counted.merge!(for_each_source('Share of a shared core (%)', :share_of_shared_core))
     counted.merge('Attach and take one sample (ms)' => -> { snapshot_milliseconds(RbConfig.ruby) },
                   'The same, reading DWARF (ms)' => -> { snapshot_milliseconds(dwarf_ruby) })
   end

@@ -4,6 +4,8 @@ require 'open3'
 require_relative 'target'
 
 RATE = 1000
+# Another rbsample to measure beside this one, such as the last release.
+BASELINE = ENV.fetch('RBSAMPLE_BASELINE', nil)
 RBSAMPLE = File.join(ENV.fetch('RBSAMPLE_BUILD'), 'rbsample')
 CACHE = ENV.fetch('RBSAMPLE_CACHE')
 
@@ -39,6 +41,9 @@ class Profiler
     0.5
   end
 
+  # For one that does not end by itself.
+  def stop(_pid); end
+
   def pause(_pid, _target); end
 
   def resume(pid, target)
@@ -47,13 +52,14 @@ class Profiler
 end
 
 class Rbsample < Profiler
-  def initialize(*options)
+  def initialize(*options, program: RBSAMPLE)
     super()
+    @program = program
     @options = options
   end
 
   def command(pid, seconds)
-    [RBSAMPLE, 'record', '-q', '--pid', pid, '-r', RATE, '-d', seconds, '-o', 'out.rbsample',
+    [@program, 'record', '-q', '--pid', pid, '-r', RATE, '-d', seconds, '-o', 'out.rbsample',
      *@options].map(&:to_s)
   end
 
@@ -84,6 +90,27 @@ class RbsampleMemory < Rbsample
 
   def suits?(workload)
     workload.allocates
+  end
+end
+
+# At its own rate of 99 Hz.
+class RbsampleDaemon < Rbsample
+  def command(pid, _seconds)
+    [@program, 'daemon', '--pid', pid.to_s, '--dir', 'window', '--listen', '0', *@options]
+  end
+
+  def stop(pid)
+    Process.kill('TERM', pid)
+  end
+
+  def kept(*); end
+
+  def warm_up
+    3
+  end
+
+  def suits?(workload)
+    workload.script == 'rails.rb'
   end
 end
 
@@ -138,8 +165,13 @@ class StackprofObjects < Stackprof
 end
 
 class Bare < Profiler
+  def initialize(program)
+    super()
+    @program = program
+  end
+
   def command(pid, seconds)
-    [File.join(ENV.fetch('RBSAMPLE_BUILD'), 'bench/bare'), pid, RATE, seconds].map(&:to_s)
+    [File.join(ENV.fetch('RBSAMPLE_BUILD'), 'bench', @program), pid, RATE, seconds].map(&:to_s)
   end
 
   def pause(pid, _target)
@@ -150,7 +182,7 @@ class Bare < Profiler
     File.read('out.log').to_f / (RATE * seconds)
   end
 
-  # It stops one thread, and cannot tell which is running.
+  # It samples one thread, and cannot tell which is running.
   def suits?(workload)
     workload.busy
   end
@@ -158,14 +190,22 @@ end
 
 PROFILERS = {
   'none' => Profiler.new,
-  'bare' => Bare.new,
+  'bare' => Bare.new('bare'),
+  'bare-kernel' => Bare.new('bare_kernel'),
+  'baseline' => BASELINE && Rbsample.new(program: BASELINE),
+  'baseline-daemon' => BASELINE && RbsampleDaemon.new(program: BASELINE),
   'rbsample' => Rbsample.new,
+  'rbsample-ptrace' => Rbsample.new('--capture', 'ptrace'),
+  'rbsample-daemon' => RbsampleDaemon.new,
+  'rbsample-ptrace-daemon' => RbsampleDaemon.new('--capture', 'ptrace'),
+  'rbsample-exact' => Rbsample.new('--exact'),
   'rbsample-no-native' => Rbsample.new('--native', 'none'),
   'rbsample-nonblocking' => Rbsample.new('--nonblocking'),
   'rbsample-allocations' => RbsampleMemory.new('--allocations'),
+  'rbsample-ptrace-allocations' => RbsampleMemory.new('--allocations', '--capture', 'ptrace'),
   'rbsample-retained' => RbsampleMemory.new('--retained'),
   'stackprof' => Stackprof.new,
   'stackprof-objects' => StackprofObjects.new(1),
   'stackprof-objects-1000' => StackprofObjects.new(1000),
   'rbspy' => Rbspy.new
-}.freeze
+}.compact.freeze

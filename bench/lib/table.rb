@@ -23,7 +23,9 @@ module Table
     Column.new('Stopped / bare', :stopped, 1, 2, 'bare'),
     Column.new('Stopped / rbspy', :stopped, 1, 3, 'rbspy'),
     Column.new('Throughput / stackprof', :speed, 1, 3, 'stackprof'),
-    Column.new('Own CPU / bare', :cpu, 1, 2, 'bare')
+    Column.new('Throughput / bare-kernel', :speed, 1, 3, 'bare-kernel'),
+    Column.new('Own CPU / baseline', :cpu, 1, 2, 'baseline'),
+    Column.new('Own CPU / baseline-daemon', :cpu, 1, 2, 'baseline-daemon')
   ].freeze
 
   module_function
@@ -38,6 +40,7 @@ module Table
   end
 
   def profilers(rounds, names, columns)
+    columns = columns.select { |column| !column.base || rounds.first.key?(column.base) }
     rows = names.map do |name|
       cells = columns.map do |column|
         summary(rounds.filter_map { |round| column.value(round, name) }, column.digits)

@@ -13,6 +13,8 @@ WORKLOADS = {
   'deep' => Workload.new('The loop on a 9,000-frame stack', 'loop.rb', %w[9000 0], true),
   'rubocop' => Workload.new('RuboCop', 'rubocop.rb', [], true, true),
   'rails' => Workload.new('Rails under Puma', 'rails.rb', [], false, true),
+  'thread-tasks' => Workload.new('A thread per task', 'tasks.rb', %w[thread 20000], false, true),
+  'fork-tasks' => Workload.new('A process per task', 'tasks.rb', %w[fork 500000], false, true),
   'allocating' => Workload.new('A loop of allocations', 'allocating.rb', [], true, true)
 }.freeze
 

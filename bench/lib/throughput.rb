@@ -1,10 +1,11 @@
 # frozen_string_literal: true
 
-# A machine's speed drifts by more than a profiler costs. So the profiler is switched on and off ten
-# times a second under one process, and each slice is compared with its neighbour.
+# A machine's speed drifts by more than a profiler costs. So the profiler is switched on and off
+# five times a second under one process, and each slice is compared with its neighbour.
 class Throughput
-  SLICE = 0.1
-  SETTLING = 0.01
+  SLICE = 0.15
+  SETTLING = 0.04
+  LONGEST_UNIT = 100 # in slices
 
   def initialize(target, profiler)
     @target = target
@@ -33,9 +34,18 @@ class Throughput
   def slice(next_step)
     sleep SETTLING
     first = @target.mark
-    sleep SLICE
-    last = @target.mark
+    last = mark_after(first)
     @profiler.public_send(next_step, @pid, @target)
-    (last[:work] - first[:work]).clamp(1..) / (last[:wall] - first[:wall])
+    (last[:work] - first[:work]) / (last[:worked_at] - first[:worked_at])
+  end
+
+  # A unit of work may take longer than a slice.
+  def mark_after(first)
+    LONGEST_UNIT.times do
+      sleep SLICE
+      mark = @target.mark
+      return mark if mark[:work] > first[:work]
+    end
+    raise Failure, 'the workload has stopped working'
   end
 end

@@ -64,6 +64,7 @@ class Trial
   def finish
     return unless @pid
 
+    @profiler.stop(@pid)
     _, status = Process.wait2(@pid)
     @pid = nil
     raise Failure, "the profiler failed: #{File.read('out.log').scrub}" unless status.success?

@@ -10,8 +10,13 @@ module Harness
   # The block gives the work done so far, in any unit.
   def start(details = {}, &progress)
     start_stackprof(*ENV['BENCH_STACKPROF'].split) if ENV.key?('BENCH_STACKPROF')
-    trap('PWR') { Fixture.say(:mark, clocks.merge(work: progress.call)) }
+    trap('PWR') { say_progress(progress.call) }
     Fixture.say(:ready, details)
+  end
+
+  # `worked_at` is when that much work had been done, so that a unit in progress does not count.
+  def say_progress(work)
+    Fixture.say(:mark, clocks.merge(work: work, worked_at: @worked_at || Fixture.wall))
   end
 
   # Calls the block for ever, and counts the calls as the work done.
@@ -20,6 +25,7 @@ module Harness
     start { rounds }
     loop do
       yield
+      @worked_at = Fixture.wall
       rounds += 1
     end
   end

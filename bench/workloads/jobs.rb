@@ -4,7 +4,6 @@
 
 require 'erb'
 require_relative '../../fixtures/support'
-require_relative '../../fixtures/recipes/sidekiq_label'
 
 class RenderJob
   include Sidekiq::Worker
