@@ -39,6 +39,22 @@ TEST_ON(STRIPPED_RUBIES, locals, read_as_inspect_prints_them_within_bounds_and_w
     cr_expect_str_eq(json_text_at(generator, "locals/step"), "2");
 }
 
+Test(locals, hide_secrets_that_are_handed_on_or_inside_a_text)
+{
+    struct child *target = test_ruby_start("system", ARGS(FIXTURE("incidents/secrets.rb")));
+    child_wait_blocked(target);
+    json_t *frames = json_at(snapshot_take(target->pid_text, ARGS("--locals")), "threads/0/frames");
+    expect_lacks(test_keep(json_dumps(frames, 0)), "hunter2");
+    json_t *inner = json_at(json_pick(frames, "label", "Object#transmit"), "locals");
+    cr_expect_str_eq(json_text_at(inner, "number"), "[FILTERED]");
+    cr_expect_str_eq(json_text_at(inner, "count"), "300");
+    json_t *outer = json_at(json_pick(frames, "label", "Object#log_in"), "locals");
+    expect_contains(json_text_at(outer, "command"), "mysql --password [FILTERED] --verbose shop");
+    expect_contains(json_text_at(outer, "switches"), "run --token --verbose");
+    expect_contains(json_text_at(outer, "variable"), "=[FILTERED] MODE=fast");
+    expect_contains(json_text_at(outer, "body"), "https://shop.example");
+}
+
 Test(locals, are_shown_only_when_asked_for)
 {
     struct child *target = test_ruby_start("system", ARGS(PARKED));

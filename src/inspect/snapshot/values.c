@@ -16,8 +16,7 @@ struct round {
     struct ruby_vm *vm;
     struct snapshot_thread *thread;
     ruby_variable_list variables;
-    ruby_value_list
-        secrets; /* the Strings and collections that some frame knows by a secret's name */
+    ruby_secret_set secrets;
 };
 
 void snapshot_find_main_object(struct snapshot_reading *reading)
@@ -48,16 +47,21 @@ static void list_locals(struct round *round, const struct ruby_frame *frame)
         round->variables.count = MOST_LOCALS;
 }
 
+static enum ruby_exposure exposure_of(const struct ruby_variable *local)
+{
+    return ruby_name_is_secret(local->name) ? RUBY_MASKED : RUBY_EXPOSED;
+}
+
 /* A password is still one when it has been passed on as `text`, or is the receiver of a method. */
 static void note_secrets(struct round *round, const struct ruby_frame *frame)
 {
-    struct ruby_description described;
+    ruby_value receiver;
+    if (ruby_frame_self(round->vm, frame, &receiver) == RUBY_FOUND)
+        ruby_value_find_secrets(round->vm, receiver, RUBY_EXPOSED, &round->secrets);
     list_locals(round, frame);
     vec_each (local, &round->variables) {
-        if (local->is_readable && ruby_name_is_secret(local->name) &&
-            ruby_value_describe(round->vm, local->value, &described) &&
-            described.kind >= RUBY_STRING && described.kind <= RUBY_STRUCT)
-            vec_push(&round->secrets, local->value);
+        if (local->is_readable)
+            ruby_value_find_secrets(round->vm, local->value, exposure_of(local), &round->secrets);
     }
 }
 
@@ -84,9 +88,9 @@ static void read_frame(struct round *round, const struct ruby_frame *frame,
     shown->first_local = round->thread->locals.count;
     list_locals(round, frame);
     vec_each (local, &round->variables) {
-        enum ruby_exposure exposure = ruby_name_is_secret(local->name) ? RUBY_MASKED : RUBY_EXPOSED;
         add_local(round, local->name,
-                  local->is_readable ? show(round, local->value, exposure) : RUBY_UNREADABLE_TEXT);
+                  local->is_readable ? show(round, local->value, exposure_of(local))
+                                     : RUBY_UNREADABLE_TEXT);
     }
     for (size_t i = 0;
          i < MOST_ARGUMENTS && ruby_frame_argument(round->vm, frame, i, &value) == RUBY_FOUND;
@@ -152,7 +156,7 @@ void snapshot_read_values(struct snapshot_reading *reading, struct snapshot_thre
     if (reading->request->wants_locals)
         read_frames(&round, &context->stack);
     vec_free(&round.variables);
-    vec_free(&round.secrets);
+    table_free(&round.secrets);
     links->lacks_values = !ruby_values_end(vm);
     if (!links->lacks_values)
         return;

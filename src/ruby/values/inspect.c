@@ -16,7 +16,11 @@ enum {
     /* More is read than is shown, since it is the "@" after a URL's password that marks it. */
     LONGEST_READ = 1024,
     /* No more items are begun once the text is this long. */
-    LONGEST_TEXT = 400
+    LONGEST_TEXT = 400,
+    /* Past this many secrets, what a masked collection holds is no longer added to them. */
+    MOST_SECRETS = 32768,
+    /* A smaller Integer that equals a secret is most likely another thing. */
+    SMALLEST_SECRET_NUMBER = 100
 };
 
 /* Where an IO points to its `struct rb_io`. Extensions are compiled against it. */
@@ -27,7 +31,7 @@ enum {
 struct inspector {
     struct ruby_vm *vm;
     enum ruby_exposure exposure;
-    const ruby_value_list *secrets;
+    ruby_secret_set *secrets;
     FILE *out;
     struct ruby_text text;
     ruby_value open[DEEPEST]; /* the collections that are being written */
@@ -219,6 +223,57 @@ static bool write_text(struct inspector *self, ruby_value value, enum ruby_kind 
     return true;
 }
 
+static bool is_collection(enum ruby_kind kind)
+{
+    return kind == RUBY_ARRAY || kind == RUBY_HASH || kind == RUBY_STRUCT;
+}
+
+static void list_contents(struct ruby_vm *vm, ruby_value value, enum ruby_kind kind,
+                          ruby_value_list *contents)
+{
+    ruby_pair_list pairs = {0};
+    ruby_variable_list members = {0};
+    uint64_t size;
+    if (kind == RUBY_ARRAY)
+        ruby_value_elements(vm, value, RUBY_ITEM_LIMIT, contents, &size);
+    else if (kind == RUBY_HASH)
+        ruby_value_pairs(vm, value, RUBY_ITEM_LIMIT, &pairs, &size);
+    else if (kind == RUBY_STRUCT)
+        ruby_value_members(vm, value, &members);
+    vec_each (pair, &pairs)
+        vec_push(contents, pair->value);
+    vec_each (item, &members)
+        vec_push(contents, item->value);
+    vec_free(&pairs);
+    vec_free(&members);
+}
+
+/* It looks inside only `levels` of collections, and only the first few of each. */
+static void add_secret(struct inspector *self, ruby_value value, int levels)
+{
+    struct ruby_description described;
+    struct ruby_secret *secret = table_put(self->secrets, &value, NULL);
+    if (levels <= secret->levels || self->secrets->count > MOST_SECRETS ||
+        !ruby_value_describe(self->vm, value, &described))
+        return;
+    secret->levels = levels;
+    ruby_value_list contents = {0};
+    list_contents(self->vm, value, described.kind, &contents);
+    for (size_t i = 0; i < contents.count; i++)
+        add_secret(self, contents.items[i], i < MOST_ITEMS ? levels - 1 : 0);
+    vec_free(&contents);
+}
+
+static bool is_known_secret(const struct inspector *self, ruby_value value,
+                            const struct ruby_description *described)
+{
+    enum ruby_kind kind = described->kind;
+    bool is_distinct = kind == RUBY_FIXNUM
+                           ? described->fixnum >= SMALLEST_SECRET_NUMBER
+                           : kind == RUBY_BIGNUM || kind == RUBY_STRING || is_collection(kind);
+    return is_distinct && table_find(self->secrets, &value);
+}
+
 static void write_value(struct inspector *self, ruby_value value, bool is_secret)
 {
     static const char *const constants[] = {
@@ -229,23 +284,22 @@ static void write_value(struct inspector *self, ruby_value value, bool is_secret
         return;
     }
     enum ruby_kind kind = described.kind;
-    bool is_collection = kind == RUBY_ARRAY || kind == RUBY_HASH || kind == RUBY_STRUCT;
     bool is_opaque =
         kind == RUBY_OTHER_OBJECT || (kind == RUBY_STRING && self->exposure == RUBY_WITHOUT_TEXT);
-    vec_each (secret, self->secrets)
-        is_secret |= *secret == value;
+    if (is_secret)
+        add_secret(self, value, DEEPEST);
     if (kind < ARRAY_COUNT(constants))
         put(self, constants[kind]);
-    else if (is_secret)
+    else if (is_secret || is_known_secret(self, value, &described))
         put(self, SECRET_MASK);
     else if (kind == RUBY_FLOAT)
         literal_write_float(self->out, described.real);
-    else if (is_opaque || !(is_collection ? write_collection : write_text)(self, value, kind))
+    else if (is_opaque || !(is_collection(kind) ? write_collection : write_text)(self, value, kind))
         write_object(self, value);
 }
 
 char *ruby_value_inspect(struct ruby_vm *vm, ruby_value value, enum ruby_exposure exposure,
-                         const ruby_value_list *secrets)
+                         ruby_secret_set *secrets)
 {
     SCOPED_FREE char *bytes = NULL;
     size_t length = 0;
@@ -256,6 +310,15 @@ char *ruby_value_inspect(struct ruby_vm *vm, ruby_value value, enum ruby_exposur
     (void)fclose(self.out);
     vec_free(&self.text.bytes);
     return text_clean_name(bytes, length);
+}
+
+void ruby_value_find_secrets(struct ruby_vm *vm, ruby_value value, enum ruby_exposure exposure,
+                             ruby_secret_set *secrets)
+{
+    struct ruby_description described;
+    if (exposure == RUBY_MASKED ||
+        (ruby_value_describe(vm, value, &described) && is_collection(described.kind)))
+        free(ruby_value_inspect(vm, value, exposure, secrets));
 }
 
 int ruby_io_descriptor(struct ruby_vm *vm, ruby_value io)

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    LONGEST_NAME = 127
+    LONGEST_NAME = 127,
+    LONGEST_HOST = 260 /* with its port */
 };
 
 static bool has_word(const char *name, const char *word)
@@ -48,52 +49,93 @@ static bool is_in_name(char byte)
     return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '%';
 }
 
-/* `at` is the "=" or ":" that follows the name, which may be in quotes or brackets. */
-static bool follows_secret_name(const char *text, size_t at)
+/* Gives where the name that ends at `end` starts if it is a secret's, or else NULL. */
+static const char *secret_name_before(const char *text, size_t end)
 {
     char name[LONGEST_NAME + 1];
-    size_t end = at;
-    while (end > 0 && text[end - 1] && strchr("\"'] ", text[end - 1]) && at - end < 3)
-        end--;
     size_t start = end;
     while (start > 0 && is_in_name(text[start - 1]) && end - start < LONGEST_NAME)
         start--;
     memcpy(name, text + start, end - start);
     name[end - start] = '\0';
-    return ruby_name_is_secret(name);
+    return ruby_name_is_secret(name) ? text + start : NULL;
+}
+
+/* `at` is the "=" or ":" that follows the name, which may be in brackets or escaped quotes. */
+static bool follows_secret_name(const char *text, size_t at)
+{
+    size_t end = at;
+    while (end > 0 && text[end - 1] && strchr("\\\"'] ", text[end - 1]) && at - end < 5)
+        end--;
+    return secret_name_before(text, end) != NULL;
+}
+
+/* `at` is the space after a word of a command. */
+static bool follows_secret_option(const char *text, size_t at)
+{
+    const char *name = secret_name_before(text, at);
+    return name && *name == '-' && text[at + strspn(text + at, " ")] != '-';
+}
+
+/* Of the word that starts an Authorization header's value, with its space. */
+static size_t scheme_length(const char *text)
+{
+    bool has_scheme = text_starts_with(text, "Bearer ") || text_starts_with(text, "Basic ");
+    return has_scheme ? strcspn(text, " ") + 1 : 0;
 }
 
 static struct secret_extent value_after(const char *text, size_t at)
 {
     size_t start = at + 1 + strspn(text + at + 1, "> ");
-    const char *ends = text[at] == ':' ? "\r\n" : "&; \r\n";
+    const char *ends = text[at] == ':' ? "\r\n" : text[at] == ' ' ? " \r\n" : "&; \r\n";
     if (text[start] == '"' || text[start] == '\'')
         ends = text[start++] == '"' ? "\"" : "'";
-    size_t end = start;
+    size_t end = start + scheme_length(text + start);
     for (; text[end] && !strchr(ends, text[end]); end++)
         end += text[end] == '\\' && text[end + 1];
     return (struct secret_extent){start, end};
+}
+
+/* The value, if `at` is what parts it from a secret's name. */
+static struct secret_extent named_value(const char *text, size_t at)
+{
+    bool is_sign = text[at] == '=' ||
+                   (text[at] == ':' && text[at + 1] != ':' && (at == 0 || text[at - 1] != ':'));
+    bool is_named = is_sign ? follows_secret_name(text, at)
+                            : text[at] == ' ' && follows_secret_option(text, at);
+    return is_named ? value_after(text, at) : (struct secret_extent){0};
 }
 
 static struct secret_extent url_password(const char *text, size_t at)
 {
     size_t start = at + strlen("://");
     size_t length = strcspn(text + start, "/ \r\n");
+    size_t user = strcspn(text + start, ":\"");
     const char *host = memrchr(text + start, '@', length);
-    const char *colon = host ? memchr(text + start, ':', (size_t)(host - text) - start) : NULL;
+    /* The "@" may lie beyond what was read. */
+    if (!host && length > LONGEST_HOST && !text[start + length] && !strchr(text + start, '"'))
+        host = text + start + length;
     if (!host)
         return (struct secret_extent){0};
     /* A user with no password is usually a token. */
-    return (struct secret_extent){colon ? (size_t)(colon - text) + 1 : start,
-                                  (size_t)(host - text)};
+    struct secret_extent found = {start, (size_t)(host - text)};
+    if (start + user < found.end && text[start + user] == '"')
+        return (struct secret_extent){0};
+    if (start + user < found.end)
+        found.start += user + 1;
+    /* The "@" may be in a password that comes after the URL. */
+    for (size_t inner = found.start; text + inner < host; inner++) {
+        size_t end = named_value(text, inner).end;
+        found.end = end > found.end ? end : found.end;
+    }
+    return found;
 }
 
 /* The value of an Authorization header, which is often kept without its name. */
 static struct secret_extent after_scheme(const char *text)
 {
-    bool has_scheme = text_starts_with(text, "Bearer ") || text_starts_with(text, "Basic ");
-    size_t start = has_scheme ? strcspn(text, " ") + 1 : 0;
-    bool is_one_word = has_scheme && !strchr(text + start, ' ');
+    size_t start = scheme_length(text);
+    bool is_one_word = start && !strchr(text + start, ' ');
     return (struct secret_extent){start, is_one_word ? strlen(text) : start};
 }
 
@@ -103,13 +145,8 @@ bool secret_find(const char *text, size_t length, size_t from, struct secret_ext
     if (from == 0 && found->end > found->start)
         return true;
     for (size_t at = from; at < length; at++) {
-        *found = (struct secret_extent){0};
-        if (strncmp(text + at, "://", strlen("://")) == 0)
-            *found = url_password(text, at);
-        else if (text[at] == ':' && text[at + 1] == ':')
-            at++;
-        else if ((text[at] == '=' || text[at] == ':') && follows_secret_name(text, at))
-            *found = value_after(text, at);
+        *found =
+            text_starts_with(text + at, "://") ? url_password(text, at) : named_value(text, at);
         if (found->end > found->start)
             return true;
     }

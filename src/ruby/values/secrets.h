@@ -14,6 +14,7 @@ struct secret_extent {
 
 /*
  * Finds the first secret from `from` on that the text itself names: a URL's password, or what
- * follows `token=`, `"token":` or `Authorization:`. `text` has a zero after its `length` bytes.
+ * follows `token=`, `"token":`, `--token` or `Authorization:`. `text` has a zero after its `length`
+ * bytes.
  */
 bool secret_find(const char *text, size_t length, size_t from, struct secret_extent *found);
