@@ -2,7 +2,9 @@
 #include "rbsample/base/text.h"
 #include "support/observe.h"
 
+#include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 enum {
     BALLAST = 10000
@@ -101,6 +103,81 @@ TEST_ON(STRIPPED_RUBIES, owners, are_ranked_by_growth)
                            json_number_at(truth, "objects"), 2);
     }
     cr_expect_not(process_is_traced(target->pid));
+}
+
+/* Its first thread sleeps for nothing else. */
+static bool is_between_readings(const struct child *reader)
+{
+    const char *call = test_file_read(test_format("/proc/%d/syscall", reader->pid));
+    return strtol(call, NULL, 10) == SYS_clock_nanosleep;
+}
+
+struct change {
+    json_t *growth;
+    const char *warnings;
+    double gain; /* as Ruby has it */
+};
+
+/* `heap` is kept suspended between its readings until the change has been made. */
+static struct change read_across(const char *ruby, const char *change)
+{
+    struct child *target = test_ruby_start(ruby, ARGS(FIXTURE("heap/passing.rb"), change));
+    child_wait_blocked(target);
+    struct child *reader = child_start(
+        ARGS(RBSAMPLE, "heap", "--json", "--owners", "--growth=1500ms", "--pid", target->pid_text));
+    WAIT_UNTIL(is_between_readings(reader));
+    kill(reader->pid, SIGSTOP);
+    child_send(target, "");
+    double gain = strtod(child_wait_line(target, "changed"), NULL);
+    child_wait_blocked(target);
+    kill(reader->pid, SIGCONT);
+    struct outcome outcome = child_finish(reader);
+    return (struct change){json_parse(outcome.out), outcome.err, gain};
+}
+
+static void expect_no_gain(const char *change)
+{
+    json_each (owner, json_at(read_across("stripped-3.4.8", change).growth, "owners"))
+        cr_expect_lt(json_number_at(owner, "bytes"), BALLAST, "%s", json_show(owner));
+}
+
+Test(owners, gain_nothing_by_becoming_an_argument)
+{
+    expect_no_gain("argument");
+}
+
+Test(owners, gain_nothing_by_a_thread_local)
+{
+    expect_no_gain("local");
+}
+
+Test(owners, gain_nothing_when_a_shorter_path_comes_or_goes)
+{
+    expect_no_gain("set");
+    expect_no_gain("unset");
+}
+
+Test(owners, that_gain_what_others_lose_come_with_a_warning)
+{
+    expect_contains(read_across("system", "element").warnings, "$last gained, so that may only");
+}
+
+static void expect_gain(const char *change, const char *path)
+{
+    struct change read = read_across("system", change);
+    cr_expect_str_eq(json_text_at(read.growth, "owners/0/path"), path);
+    cr_expect_float_eq(json_number_at(read.growth, "owners/0/bytes"), read.gain, 0.05 * read.gain);
+    cr_expect_str_empty(read.warnings);
+}
+
+Test(owners, gain_what_is_handed_on_to_them)
+{
+    expect_gain("rotation", "App.history");
+}
+
+Test(owners, gain_only_the_difference_when_small_objects_grow)
+{
+    expect_gain("logs", "App.rules.sessions");
 }
 
 static json_t *compare_dumps(const char *const *ruby_command)

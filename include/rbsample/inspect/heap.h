@@ -69,6 +69,11 @@ struct heap_listener {
     void (*began)(struct heap_listener *listener, enum heap_stage stage);
 };
 
+/* Is asked before each reading of the graph how much memory that may take. The caller embeds it. */
+struct heap_budget {
+    uint64_t (*bytes)(struct heap_budget *budget);
+};
+
 struct heap_request {
     pid_t pid;
     const char *core; /* in place of the pid */
@@ -78,7 +83,7 @@ struct heap_request {
     nanoseconds growth; /* zero for one reading */
     FILE *dump;         /* may be NULL. The last reading is written to it. */
     bool dumps_strings;
-    uint64_t max_memory;
+    struct heap_budget *budget;
     struct heap_listener *listener; /* may be NULL */
 };
 

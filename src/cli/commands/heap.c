@@ -33,6 +33,7 @@ enum {
 
 struct arguments {
     struct sampling_arguments sampling;
+    uint64_t max_memory;
     struct heap_request request;
     const char *dump_path;
     bool json;
@@ -100,8 +101,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
         request->dumps_strings = true;
         return 0;
     case OPTION_MAX_MEMORY:
-        request->max_memory = cli_parse_size(state, "--max-memory", text);
-        if (!request->max_memory)
+        arguments->max_memory = cli_parse_size(state, "--max-memory", text);
+        if (!arguments->max_memory)
             cli_usage_error(state, "--max-memory must be more than zero");
         return 0;
     case ARGP_KEY_END:
@@ -157,15 +158,27 @@ static void show_stage(struct heap_listener *listener, enum heap_stage stage)
     fprintf(stderr, "\r\033[2K%s", stages[stage]);
 }
 
-static void explain_limit(const struct arguments *arguments, const struct headroom *room,
-                          struct error *error)
+struct memory_limit {
+    struct heap_budget budget;
+    uint64_t given;       /* or zero */
+    struct headroom room; /* when it was last asked */
+};
+
+static uint64_t measure_limit(struct heap_budget *budget)
+{
+    struct memory_limit *limit = CONTAINER_OF(budget, struct memory_limit, budget);
+    limit->room = headroom_find("/");
+    return limit->given ? limit->given : limit->room.bytes / HEADROOM_SHARE;
+}
+
+static void explain_limit(const struct memory_limit *limit, struct error *error)
 {
     struct error cause = *error;
-    if (arguments->request.max_memory)
+    if (limit->given)
         error_set(error, "%s within --max-memory", cause.cause);
     else
         error_set(error, "%s in half of the %s that %s has free", cause.cause,
-                  phrase_of_amount(UNIT_BYTES, room->bytes).text, room->holder);
+                  phrase_of_amount(UNIT_BYTES, limit->room.bytes).text, limit->room.holder);
     error_remedy(error,
                  "Run rbsample from outside the target's cgroup, or on a core on another machine, "
                  "or allow more with --max-memory. No heap may have over %s slots. `heap` with no "
@@ -219,7 +232,7 @@ static bool inspect(const struct arguments *arguments, struct heap_report *repor
         return false;
     /* Left to itself, malloc would come to keep the large arrays of one stage for the next. */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
-    struct headroom room = headroom_find("/");
+    struct memory_limit limit = {.budget = {measure_limit}, .given = arguments->max_memory};
     struct heap_listener listener = {show_stage};
     struct heap_request request = arguments->request;
     size_t owners = arguments->json ? DEFAULT_JSON_OWNERS : DEFAULT_OWNERS;
@@ -227,7 +240,7 @@ static bool inspect(const struct arguments *arguments, struct heap_report *repor
     request.options = arguments->sampling.options;
     request.most_owners = !arguments->owners ? 0 : arguments->limit ? arguments->limit : owners;
     request.dump = dump.stream;
-    request.max_memory = request.max_memory ? request.max_memory : room.bytes / HEADROOM_SHARE;
+    request.budget = &limit.budget;
     request.listener = cli_is_terminal(STDERR_FILENO) ? &listener : NULL;
     bool is_read = heap_inspect(&request, report, error);
     if (request.listener)
@@ -235,7 +248,7 @@ static bool inspect(const struct arguments *arguments, struct heap_report *repor
     vec_each (warning, &report->warnings)
         cli_warn_error(warning);
     if (!is_read && error->is_limit)
-        explain_limit(arguments, &room, error);
+        explain_limit(&limit, error);
     return is_read && (!dump.stream || dump_commit(&dump, error));
 }
 

@@ -5,7 +5,8 @@
 
 enum {
     /* Finding the owners takes at most twice as much memory again as the graph does. */
-    OWNERS_MEMORY_FACTOR = 3
+    OWNERS_MEMORY_FACTOR = 3,
+    SMALLEST_DOUBTED_GAIN = 64 << 10
 };
 static const nanoseconds EXIT_POLL = 100 * MILLISECOND;
 
@@ -19,7 +20,9 @@ struct inspector {
     struct ruby_graph graph;
     struct paths paths;
     bool finds_owners;
-    bool is_dumped; /* the reading that is under way */
+    bool is_dumped;     /* the reading that is under way */
+    uint64_t allowance; /* for its graph */
+    int first_missing_tables;
     nanoseconds read_at;
 };
 
@@ -100,11 +103,6 @@ static void name_classes(struct heap_reading *reading)
     heap_rows_sort(&report->rows);
 }
 
-static uint64_t graph_allowance(const struct inspector *self)
-{
-    return self->request->max_memory / (self->finds_owners ? OWNERS_MEMORY_FACTOR : 1);
-}
-
 static enum heap_read copy_graph(struct heap_reading *reading, const struct ruby_world *world,
                                  struct ruby_graph_guard *guard)
 {
@@ -112,7 +110,7 @@ static enum heap_read copy_graph(struct heap_reading *reading, const struct ruby
     struct ruby_graph_request request = {
         .tables = self->tables,
         .world = world,
-        .max_memory = graph_allowance(self),
+        .max_memory = self->allowance,
         .resident = process_resident(self->target->process),
         .wants_details = self->is_dumped,
         .wants_strings = self->is_dumped && self->request->dumps_strings,
@@ -125,6 +123,11 @@ static enum heap_read copy_graph(struct heap_reading *reading, const struct ruby
     return copy == RUBY_GRAPH_TOO_LARGE ? HEAP_READ_REFUSED : HEAP_READ_FAILED;
 }
 
+static int missing_tables(const struct ruby_graph *graph)
+{
+    return graph->lacks_globals + graph->lacks_generic_ivars;
+}
+
 static void note_gaps(struct inspector *self)
 {
     struct heap_report *report = self->report;
@@ -135,7 +138,13 @@ static void note_gaps(struct inspector *self)
                                                         {.objects = (int64_t)type->objects}});
     }
     heap_rows_sort(&report->opaque);
-    if (!graph->lacks_globals && !graph->lacks_generic_ivars)
+    if (self->first_missing_tables > missing_tables(graph)) {
+        struct error *late = vec_extend(&report->warnings, 1);
+        error_set(late, "one of Ruby's tables of variables was found only for the second reading, "
+                        "so all that they hold counts as gained");
+        error_remedy(late, "Try again.");
+    }
+    if (!missing_tables(graph))
         return;
     struct error *warning = vec_extend(&report->warnings, 1);
     error_set(warning, "Ruby's table of %s was not found, so what they hold counts as unreached",
@@ -152,7 +161,9 @@ static bool read_graph(struct inspector *self, bool is_last, struct owner_tree *
     announce(self, HEAP_COPYING);
     ruby_tables_find(target->vm, image, &self->tables);
     self->is_dumped = is_last && self->request->dump;
-    if (!ruby_graph_reserve(target->vm, graph_allowance(self), &self->graph))
+    struct heap_budget *budget = self->request->budget;
+    self->allowance = budget->bytes(budget) / (self->finds_owners ? OWNERS_MEMORY_FACTOR : 1);
+    if (!ruby_graph_reserve(target->vm, self->allowance, &self->graph))
         return refuse(self, error);
     if (!take_reading(self, (struct heap_reading){.read = copy_graph}, error))
         return false;
@@ -169,6 +180,8 @@ static bool read_graph(struct inspector *self, bool is_last, struct owner_tree *
     }
     if (is_last)
         note_gaps(self);
+    else
+        self->first_missing_tables = missing_tables(&self->graph);
     ruby_graph_free(&self->graph);
     return true;
 }
@@ -211,6 +224,17 @@ static void wait_until(const struct inspector *self, nanoseconds time)
         clock_sleep_until(time - now < EXIT_POLL ? time : now + EXIT_POLL);
 }
 
+static void check_largest_gain(struct heap_report *report)
+{
+    int64_t gain = report->owners.count ? report->owners.items->amount.bytes : 0;
+    if (gain < SMALLEST_DOUBTED_GAIN || report->total.bytes > gain / 2)
+        return;
+    struct error *warning = vec_extend(&report->warnings, 1);
+    error_set(warning, "other owners lost most of what %s gained, so that may only have moved",
+              report->owners.items->path);
+    error_remedy(warning, "Run it again, or for longer. A leak gains each time.");
+}
+
 static bool study_graph(struct inspector *self, struct error *error)
 {
     const struct heap_request *request = self->request;
@@ -228,8 +252,13 @@ static bool study_graph(struct inspector *self, struct error *error)
     self->report->has_graph = self->finds_owners;
     self->report->interval = earlier ? self->read_at - start : 0;
     list_classes(self->report, &last, earlier);
-    if (request->most_owners)
-        owners_rank(&last, earlier, &self->paths, request->most_owners, self->report);
+    if (!request->most_owners)
+        return true;
+    if (earlier)
+        owners_follow_moves(&first, &last, &self->paths);
+    owners_rank(&last, earlier, &self->paths, request->most_owners, self->report);
+    if (earlier)
+        check_largest_gain(self->report);
     return true;
 }
 

@@ -127,6 +127,14 @@ static bool has_name(enum ruby_step_kind kind)
     return kind > RUBY_STEP_CLOSURE;
 }
 
+static void add_landmark(struct builder *builder, vertex_id vertex, path_id path)
+{
+    ruby_node_id node = builder->dominators.node_of[vertex];
+    struct landmark landmark = {ruby_graph_address(builder->graph, node),
+                                class_name_of(builder, node), path};
+    *table_put(&builder->tree->landmarks, &landmark.address, NULL) = landmark;
+}
+
 /* `parent` is the owner of the vertex's dominator. */
 static owner_id choose_owner(struct builder *builder, vertex_id vertex, vertex_id dominator,
                              owner_id parent)
@@ -140,7 +148,8 @@ static owner_id choose_owner(struct builder *builder, vertex_id vertex, vertex_i
          tree->owners.items[parent].depth >= DEEPEST_OWNER))
         return parent;
 
-    path_id path = path_finder_path(finder, vertex, builder->weights[vertex] == UINT8_MAX);
+    bool is_large = builder->weights[vertex] == UINT8_MAX;
+    path_id path = path_finder_path(finder, vertex, is_large);
     struct owner_key key = {parent, path, !is_direct && !has_name(finder->arrivals[vertex].kind)};
     if (is_small && !is_direct) {
         key.path = path_to_last_element(finder->paths, path);
@@ -151,6 +160,8 @@ static owner_id choose_owner(struct builder *builder, vertex_id vertex, vertex_i
             mark_recursive(builder, parent);
         return parent;
     }
+    if (is_large)
+        add_landmark(builder, vertex, path);
     struct owner *owner = table_put(&tree->owners, &key, NULL);
     if (owner->instances == 0 || builder->weights[vertex] > owner->heaviest) {
         owner->class_name = class_name_of(builder, builder->dominators.node_of[vertex]);
@@ -239,4 +250,5 @@ void owner_tree_free(struct owner_tree *tree)
     table_free(&tree->owners);
     table_free(&tree->holdings);
     table_free(&tree->classes);
+    table_free(&tree->landmarks);
 }

@@ -45,10 +45,18 @@ struct class_tally {
     struct heap_amount unreached_old;
 };
 
+/* An object that keeps much alive. */
+struct landmark {
+    remote_addr address;
+    string_id class_name;
+    path_id path;
+};
+
 struct owner_tree {
     TABLE(struct owner) owners; /* each after its parent */
     TABLE(struct holding) holdings;
     TABLE(struct class_tally) classes;
+    TABLE(struct landmark) landmarks;
     uint64_t free_slots;
 };
 
@@ -64,6 +72,11 @@ void owner_tree_build(struct owner_tree *tree, const struct ruby_graph *graph, s
 /* Fills only its `classes` and `free_slots`, with every object unreached. */
 void owner_tree_tally(struct owner_tree *tree, const struct ruby_graph *graph, struct paths *paths);
 void owner_tree_free(struct owner_tree *tree);
+
+/* moves.c: gives the earlier owners the paths that they have later. They can then only be walked.
+ */
+void owners_follow_moves(struct owner_tree *earlier, const struct owner_tree *later,
+                         struct paths *paths);
 
 /* ranking.c: fills the report's owners. With an `earlier` tree they are ranked by their gain. */
 void owners_rank(const struct owner_tree *tree, const struct owner_tree *earlier,

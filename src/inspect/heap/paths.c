@@ -14,7 +14,8 @@ enum {
 /* What a path may go through. Each is tried only for objects that the ones before it miss. */
 enum tier {
     TIER_NAMES,
-    TIER_STACKS, /* which come and go */
+    TIER_THREAD_LOCALS, /* these two come and go */
+    TIER_STACKS,
     TIER_INTERNALS,
     TIER_COUNT
 };
@@ -64,11 +65,22 @@ path_id path_to_last_element(const struct paths *paths, path_id path)
     return path;
 }
 
-static enum tier tier_of(enum ruby_step_kind kind)
+/* Its fibers count as parts of it. */
+static bool is_thread(const struct path_finder *finder, vertex_id vertex)
+{
+    const struct arrival *arrival = &finder->arrivals[vertex];
+    if (arrival->kind == RUBY_STEP_PART)
+        arrival = &finder->arrivals[arrival->from];
+    return arrival->kind == RUBY_STEP_THREAD;
+}
+
+static enum tier tier_of(enum ruby_step_kind kind, bool is_from_thread)
 {
     if (kind == RUBY_STEP_INTERNAL || kind == RUBY_STEP_VM)
         return TIER_INTERNALS;
-    return kind == RUBY_STEP_FRAME || kind == RUBY_STEP_LOCAL ? TIER_STACKS : TIER_NAMES;
+    if (kind == RUBY_STEP_FRAME || kind == RUBY_STEP_LOCAL)
+        return TIER_STACKS;
+    return is_from_thread && kind != RUBY_STEP_PART ? TIER_THREAD_LOCALS : TIER_NAMES;
 }
 
 struct queued {
@@ -87,6 +99,7 @@ static void visit(struct path_finder *finder, struct search *search, struct queu
 {
     const struct ruby_graph *graph = finder->graph;
     vertex_id vertex = search->vertex_of[item->node];
+    bool is_from_thread = is_thread(finder, vertex);
     struct ruby_edge edge;
     item->is_finished = true;
     for (uint32_t at = ruby_graph_first_edge(graph, item->node);
@@ -95,7 +108,7 @@ static void visit(struct path_finder *finder, struct search *search, struct queu
         if (target == LEAF || finder->arrivals[target].label)
             continue;
         enum ruby_step_kind kind = ruby_graph_step_kind(graph, edge.label);
-        if (tier_of(kind) > tier) {
+        if (tier_of(kind, is_from_thread) > tier) {
             item->is_finished = false;
             continue;
         }

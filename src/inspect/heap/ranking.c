@@ -24,6 +24,7 @@ struct branch {
     owner_id first_child;
     owner_id next;
     struct heap_amount amount; /* with its children's, and less what it had before */
+    int64_t own_loss;          /* in bytes, of what has no longer path */
     bool has_same_instances;
     bool gives_way;
     uint32_t row;
@@ -33,6 +34,7 @@ struct branch {
 struct namesakes {
     owner_id leader; /* which stands for them all, or zero */
     uint64_t instances;
+    int64_t own_bytes;
     struct heap_amount amount; /* with that of every longer path */
 };
 
@@ -57,6 +59,7 @@ static struct namesakes *sum_by_path(const struct owner_tree *tree, const struct
     struct namesakes *sums = xcalloc(paths->all.count, sizeof *sums);
     vec_each (owner, &tree->owners) {
         sums[owner->key.path].instances += owner->instances;
+        sums[owner->key.path].own_bytes += owner->own.bytes;
         for (path_id at = owner->key.path; at; at = path_at(paths, at)->parent)
             heap_amount_add(&sums[at].amount, owner->own, 1);
     }
@@ -93,7 +96,7 @@ static owner_id nearest_leader(const struct cut *cut, path_id path)
 
 /*
  * A passing reference, from a stack or from a copy, changes what dominates an object, and that must
- * not read as growth. It leaves the object's path alone, so growth is reckoned on the tree of
+ * not read as growth. It seldom changes the object's path, so growth is reckoned on the tree of
  * paths.
  */
 static void regroup_for_growth(struct cut *cut, const struct owner_tree *earlier)
@@ -110,6 +113,7 @@ static void regroup_for_growth(struct cut *cut, const struct owner_tree *earlier
             continue;
         branch->parent = nearest_leader(cut, path_at(cut->paths, path)->parent);
         branch->has_same_instances = before[path].instances == now->instances;
+        branch->own_loss = before[path].own_bytes - now->own_bytes;
         branch->amount = now->amount;
         heap_amount_add(&branch->amount, before[path].amount, -1);
     }
@@ -172,7 +176,9 @@ static void decide(struct cut *cut, owner_id id)
         double part = (double)cut->branches[child].amount.bytes;
         main += part > least && is_worth_a_row(cut, child) ? part : 0;
     }
-    branch->gives_way = main > 0 && may_pass_through(cut, id) &&
+    /* Small objects count with their holder. Those that outgrow that seem to be wholly new. */
+    bool may_be_outgrown = (double)branch->own_loss > (1 - MAIN_CHILDREN) * main;
+    branch->gives_way = main > 0 && !may_be_outgrown && may_pass_through(cut, id) &&
                         main >= (is_scope(cut, id) ? SCOPE_CHILDREN : MAIN_CHILDREN) * whole;
 }
 

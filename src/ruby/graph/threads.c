@@ -86,8 +86,10 @@ static void scan_vm_stack(struct scan *scan, remote_addr ec)
     if (!find_frames(scan, ec, &frames))
         return;
     size_t size = EXTENT_OF(l->frame_iseq, l->frame_self, l->frame_ep + WORD);
-    for (remote_addr at = frames.newest; at < frames.end && scan_read(scan, at, frame.bytes, size);
-         at = member(at, l->frame_size))
+    /* The outermost comes first, so that an object is named by the call that holds it longest. */
+    for (uint64_t i = (frames.end - frames.newest) / (uint64_t)l->frame_size;
+         i-- > 0 &&
+         scan_read(scan, frames.newest + i * (uint64_t)l->frame_size, frame.bytes, size);)
         scan_frame(scan, frame.bytes);
     remote_addr top = scan_word(scan, frames.newest, l->frame_sp);
     if (top >= frames.bottom && top <= frames.newest)
