@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static bool all_threads_are_traced(const struct child *target)
@@ -68,6 +69,43 @@ Test(stalls, a_tick_thread_that_cannot_go_on_is_killed)
     cr_expect_eq(child_finish(recorder).status, 128 + SIGKILL);
     WAIT_UNTIL(strstr(test_file_read(recorder->err_path), "sampling stalled"));
     cr_expect(recording_has_samples());
+}
+
+/* It has one perf event on itself throughout. */
+static bool has_perf_watchpoints(const struct child *recorder)
+{
+    const char *script = test_format("ls -l /proc/%d/fd | grep -c perf_event", recorder->pid);
+    return strtol(command_run(ARGS("sh", "-c", script)).out, NULL, 10) > 1;
+}
+
+/* Between its rounds it has no lock, as when it waits for a disk. */
+static bool hold_writing_thread(pid_t pid)
+{
+    cr_assert_eq(ptrace(PTRACE_SEIZE, pid, NULL, NULL), 0);
+    cr_assert_eq(ptrace(PTRACE_INTERRUPT, pid, NULL, NULL), 0);
+    cr_assert_eq(waitpid(pid, NULL, __WALL), pid);
+    const char *call = test_file_read(test_format("/proc/%d/syscall", pid));
+    if (strtol(call, NULL, 10) == SYS_rt_sigtimedwait)
+        return true;
+    cr_assert_eq(ptrace(PTRACE_DETACH, pid, NULL, NULL), 0);
+    return false;
+}
+
+/* Deep stacks soon fill all that rbsample holds back for that thread. */
+Test(stalls, output_that_is_stuck_leaves_no_watchpoint_set)
+{
+    const char *script = "def down(n) = n.zero? ? rand(9).times { 'x' * 900 } : down(n - 1)\n"
+                         "Fixture.say(:ready); loop { down(rand(6000)) }";
+    struct child *target =
+        test_ruby_start("system", ARGS("-r", FIXTURE("support.rb"), "-e", script));
+    use_capture("ptrace");
+    struct child *recorder = run_start(target->pid_text, ARGS("--retained"));
+    WAIT_UNTIL(has_perf_watchpoints(recorder));
+    WAIT_UNTIL(hold_writing_thread(recorder->pid));
+    WAIT_UNTIL(!has_perf_watchpoints(recorder));
+    cr_assert_eq(ptrace(PTRACE_DETACH, recorder->pid, NULL, NULL), 0);
+    WAIT_UNTIL(has_perf_watchpoints(recorder));
+    cr_expect(recording_is_complete(run_stop(recorder)));
 }
 
 /* The tracer has a handler for its timer's signal from the moment that it starts. */

@@ -118,6 +118,25 @@ Test(traps, give_way_to_stops_when_the_target_turns_real_time)
     run_stop(recorder);
 }
 
+/* The child's memory takes a while to go, so a tick finds it gone before it can be reaped. */
+Test(traps, in_one_process_do_not_hold_up_the_end_of_another_that_is_traced)
+{
+    struct child *target = start_allocating(
+        "def make = []; def work = (50_000.times { make }; sleep 0.002)\n"
+        "pid = fork { $big = 'x' * 500_000_000; work until Fixture.cued?; exit! }\n"
+        "Fixture.say(:ready); Fixture.say(:child, pid); Process.wait(pid)\n"
+        "Fixture.say(:reaped); sleep");
+    const char *forked = test_format("%ld", strtol(child_wait_line(target, "child"), NULL, 10));
+    struct child *recorder = run_start(target->pid_text, ARGS("--allocations"));
+    wait_for_objects(recorder);
+    command_run(ARGS("chrt", "--fifo", "--pid", "2", forked));
+    WAIT_UNTIL(process_is_traced((pid_t)strtol(forked, NULL, 10)));
+    command_run(ARGS("chrt", "--other", "--pid", "0", forked));
+    child_send(target, "go");
+    child_wait_line(target, "reaped");
+    cr_expect(recording_is_complete(run_stop(recorder)));
+}
+
 /* Ruby 3.1 has one pool, whose word would do for one Ractor. */
 Test(traps, follow_a_ractor_that_starts_later)
 {

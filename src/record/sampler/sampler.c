@@ -188,9 +188,19 @@ static void take_tick(struct sampler *sampler, bool has_rested)
             vec_push(&sampler->ended, *target);
     }
     sampler->targets.count = kept;
-    sampler->needs_ticks = kept == 0;
+    /* A thread may still be seized when its target has ended, and a rest would not answer it. */
+    sampler->needs_ticks = kept == 0 || tracer_has_tracees(context->tracer);
     vec_each (target, &sampler->targets)
         sampler->needs_ticks |= !target->stream || stream_needs_ticks(target->stream);
+}
+
+/* Only ticks keep watchpoints within their budget. The next one sets them again. */
+static void remove_watchpoints(struct sampler *sampler)
+{
+    vec_each (target, &sampler->targets) {
+        if (target->allocations)
+            allocations_let_go(target->allocations);
+    }
 }
 
 static void adapt_rate(struct sampler *sampler)
@@ -302,7 +312,9 @@ static void *run(void *argument)
         if ((is_last && !rests) || !try_lock(sampler))
             continue;
         bool skipped = batch_size(&sampler->batch) >= LARGEST_BATCH;
-        if (!skipped)
+        if (skipped)
+            remove_watchpoints(sampler);
+        else
             take_tick(sampler, rests);
         adapt_rate(sampler);
         publish(sampler);
@@ -313,9 +325,8 @@ static void *run(void *argument)
     kernel_aimers_stop(sampler->context.aimers);
     sampler->context.aimers = NULL;
     /* Whoever ends this thread is waiting for it, and so is not using the targets. */
+    remove_watchpoints(sampler);
     vec_each (target, &sampler->targets) {
-        if (target->allocations)
-            allocations_let_go(target->allocations);
         if (target->stream)
             stream_hold(target->stream);
     }

@@ -400,6 +400,11 @@ bool tracer_keeps(const struct tracer *tracer, pid_t tid)
     return tracee && tracee->is_kept;
 }
 
+bool tracer_has_tracees(const struct tracer *tracer)
+{
+    return tracer->tracees.count > 0;
+}
+
 uint64_t tracer_losses(const struct tracer *tracer)
 {
     return tracer->losses;

@@ -57,6 +57,8 @@ pid_t tracer_rival(const struct tracer *tracer);
  */
 enum pause_result tracer_keep(struct tracer *tracer, pid_t tid);
 bool tracer_keeps(const struct tracer *tracer, pid_t tid);
+/* Whether any thread is seized, and so may come to wait for us. */
+bool tracer_has_tracees(const struct tracer *tracer);
 /* Grows each time that a thread stops being kept. */
 uint64_t tracer_losses(const struct tracer *tracer);
 
