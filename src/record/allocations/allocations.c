@@ -14,6 +14,9 @@
 static const uint64_t VERIFY_PATIENCE = 1000000;
 /* Watchpoints that work catch a thread for the first time long before this many objects. */
 static const uint64_t TRAP_PATIENCE = 1000000;
+/* Besides that, this many of the gaps in which pacing has them switched off. */
+static const uint64_t GAP_PATIENCE = 4;
+static const nanoseconds PARALLEL_MEMORY = SECOND;
 
 static void give_up(struct allocations *allocations, const struct error *why)
 {
@@ -153,8 +156,8 @@ static bool verify_allocator(struct allocations *allocations, uint64_t count)
 /* Whatever keeps the watchpoints from working, their silence must not read as "no allocations". */
 static void mind_silence(struct allocations *allocations)
 {
-    if (!allocations->awaits_first_trap ||
-        allocations->count - allocations->first_count < TRAP_PATIENCE)
+    uint64_t patience = TRAP_PATIENCE + GAP_PATIENCE * pacing_gap(&allocations->pacing);
+    if (!allocations->awaits_first_trap || allocations->count - allocations->first_count < patience)
         return;
     if (allocations->is_in_kernel) {
         if (allocations->has_traps)
@@ -173,6 +176,19 @@ static void mind_silence(struct allocations *allocations)
                                "`rbsample heap` counts its objects all the same.");
     tick_warn(allocations->context, allocations->capture->target, &warning);
     allocations->awaits_first_trap = false;
+}
+
+/* A new Ractor is taken to be busy until that is known. */
+static bool runs_in_parallel(struct allocations *allocations)
+{
+    const struct ruby_world *world = &allocations->capture->world;
+    size_t running = 0;
+    vec_each (ractor, &world->ractors)
+        running += ractor->gvl_holder != 0;
+    if (running > 1 || world->ractors.count > allocations->ractor_count)
+        allocations->parallel_until = allocations->context->now + PARALLEL_MEMORY;
+    allocations->ractor_count = world->ractors.count;
+    return world->ractors.count > 1 && allocations->context->now < allocations->parallel_until;
 }
 
 void allocations_tick(struct allocations *allocations)
@@ -196,7 +212,7 @@ void allocations_tick(struct allocations *allocations)
     context->allocation_cost += allocations->pacing.spent - allocations->counted_cost;
     allocations->counted_cost = allocations->pacing.spent = context->allocation_cost;
     allocations->pacing.rivals = allocations->context->target_count - 1;
-    allocations->pacing.is_parallel = allocations->capture->world.ractors.count > 1;
+    allocations->pacing.is_parallel = runs_in_parallel(allocations);
     bool is_new = !allocations->pacing.is_started;
     advance(allocations, count);
     /* A search also ends when the Ractors that called for it do. */

@@ -6,6 +6,7 @@
 #include "rbsample/base/alloc.h"
 #include "rbsample/ruby/buffers.h"
 #include "rbsample/target/live/pagemap.h"
+#include "survivors.h"
 
 enum {
     MOST_BLOCKS = 4096,
@@ -109,10 +110,18 @@ static void drop_freed(struct blocks *blocks)
     blocks->alive.count = kept;
 }
 
-/* For each, a coin decides whether it is dropped or counts twice. */
+static int compare_blocks(const void *left, const void *right)
+{
+    return compare_fate_weights(&((const struct block *)left)->fate,
+                                &((const struct block *)right)->fate);
+}
+
+/* Of each of the lighter half, a coin decides whether it is dropped or counts twice. */
 static void thin(struct blocks *blocks, struct capture *capture)
 {
-    vec_each (block, &blocks->alive) {
+    struct block *all = blocks->alive.items;
+    qsort(all, blocks->alive.count, sizeof *all, compare_blocks);
+    for (struct block *block = all; block < all + blocks->alive.count / 2; block++) {
         if (random_below(&blocks->random, 2) == 0) {
             settle(block, capture, FATE_FREED);
             continue;
@@ -156,8 +165,11 @@ void blocks_end_within(struct blocks *blocks, struct capture *capture, remote_ad
 
 bool blocks_cover(const struct blocks *blocks, remote_addr address)
 {
-    const struct block *last = blocks->alive.count ? vec_last(&blocks->alive) : NULL;
-    return last && address - last->address < last->size;
+    vec_each (block, &blocks->alive) {
+        if (address - block->address < block->size)
+            return true;
+    }
+    return false;
 }
 
 void blocks_review(struct blocks *blocks, struct capture *capture)

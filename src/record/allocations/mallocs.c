@@ -17,6 +17,8 @@ static const nanoseconds AUDIT_PERIOD = 100 * MILLISECOND;
 static const nanoseconds OWNER_PATIENCE = 5 * MILLISECOND;
 static const double LARGEST_BLOCK = 0x1p40;
 static const double PLAUSIBLE_SAMPLE = 0x1p22;
+/* With no allowance while it waits, what a process does on waking would never be seen. */
+static const double LEAST_BUSY = 1.0 / 16;
 static const double LARGEST_SHARE = 0.25;
 
 static void set_open(struct growth *growth, bool is_open)
@@ -48,6 +50,7 @@ static void audit(struct growth *growth, nanoseconds now)
     nanoseconds busy = IDLE_FACTOR * (cpu - mallocs->audited_cpu);
     mallocs->tick_length = mallocs->audited_at ? wall / mallocs->ticks : SECOND / options->rate;
     double share = mallocs->audited_at && busy < wall ? (double)busy / (double)wall : 1;
+    share = share > LEAST_BUSY ? share : LEAST_BUSY;
     mallocs->allowance = (double)mallocs->tick_length * share * options->allocation_cost / 100;
     mallocs->audited_at = now;
     mallocs->audited_cpu = cpu;

@@ -85,6 +85,8 @@ struct allocations {
     nanoseconds inheritance_debt; /* the time by which new threads' traps will have been paid off */
     pid_t newest_tid;             /* the capture's, when it last changed */
     nanoseconds newest_at;
+    size_t ractor_count; /* at the last tick */
+    nanoseconds parallel_until;
     struct watchpoint_set watchpoints;
     VEC(struct unnamed_hit) unnamed;
     struct old_class old_classes[OLD_CLASSES];

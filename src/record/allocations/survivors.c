@@ -14,13 +14,17 @@ static void announce(struct capture *capture, const struct survivor *survivor)
     capture_add_event(capture, NULL, EVENT_FATE)->fate = survivor->fate;
 }
 
+int compare_fate_weights(const struct profile_fate *left, const struct profile_fate *right)
+{
+    uint64_t first = left->objects * left->size;
+    uint64_t second = right->objects * right->size;
+    return (first > second) - (first < second);
+}
+
 static int compare_weights(const void *left, const void *right)
 {
-    const struct profile_fate *a = &((const struct survivor *)left)->fate;
-    const struct profile_fate *b = &((const struct survivor *)right)->fate;
-    uint64_t first = a->objects * a->size;
-    uint64_t second = b->objects * b->size;
-    return (first > second) - (first < second);
+    return compare_fate_weights(&((const struct survivor *)left)->fate,
+                                &((const struct survivor *)right)->fate);
 }
 
 /* Of each of the lighter half, a coin decides whether it is dropped or counts twice. */
@@ -48,7 +52,7 @@ void survivors_add(struct survivors *survivors, struct capture *capture,
     vec_push(&survivors->alive, *added);
 }
 
-/* A buffer that is emptied and filled again is sampled again, but can hold its size only once. */
+/* A buffer that is refilled or replaced is sampled again, but can hold its size only once. */
 static void drop_outgrown(struct survivors *survivors, struct capture *capture,
                           const struct ruby_buffer_owner *owner)
 {
@@ -62,9 +66,9 @@ static void drop_outgrown(struct survivors *survivors, struct capture *capture,
             other->fate.fate = FATE_FREED;
             announce(capture, other);
             memmove(other, other + 1, (--survivors->alive.count - i) * sizeof *other);
-            return;
+        } else {
+            newer += other->fate.objects * other->fate.size;
         }
-        newer += other->fate.objects * other->fate.size;
     }
 }
 
@@ -83,8 +87,7 @@ void survivors_add_buffer(struct survivors *survivors, struct capture *capture,
         batch_add_text(capture->context->batch, ruby_class_name(vm, owner->object.klass));
     survivors_add(survivors, capture,
                   &(struct survivor){owner->slot, owner->object, 0, ruby_gc_sweeps(&gc), fate});
-    if (owner->object.is_old)
-        drop_outgrown(survivors, capture, owner);
+    drop_outgrown(survivors, capture, owner);
 }
 
 static void examine(struct survivors *survivors, struct capture *capture, bool with_old)
@@ -101,8 +104,8 @@ static void settle(struct survivor *survivor, struct capture *capture, enum obje
                    uint64_t buffer)
 {
     bool is_large = buffer >= LARGE_BUFFER;
-    uint64_t size =
-        survivor->slot_size ? survivor->slot_size + (is_large ? 0 : buffer) : survivor->fate.size;
+    uint64_t left = is_large && buffer < survivor->fate.size ? buffer : survivor->fate.size;
+    uint64_t size = survivor->slot_size ? survivor->slot_size + (is_large ? 0 : buffer) : left;
     fate = survivor->slot_size || is_large ? fate : FATE_FREED;
     if (survivor->fate.fate == fate && survivor->fate.size == size)
         return;

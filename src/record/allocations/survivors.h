@@ -13,7 +13,7 @@ enum {
 struct survivor {
     struct ruby_slot slot;
     struct ruby_object object; /* as it was last seen */
-    uint32_t slot_size;        /* zero for a sample of its buffer, whose size does not change */
+    uint32_t slot_size;        /* zero for a sample of its buffer, which can only shrink */
     uint64_t sweeps;           /* how many had begun by then */
     struct profile_fate fate;
 };
@@ -43,3 +43,6 @@ void survivors_lose_moves(struct survivors *survivors, struct capture *capture);
 /* Gives each its final size, and forgets them all. */
 void survivors_finish(struct survivors *survivors, struct capture *capture);
 void survivors_free(struct survivors *survivors);
+
+/* Orders samples by the bytes that they stand for. */
+int compare_fate_weights(const struct profile_fate *left, const struct profile_fate *right);
