@@ -8,7 +8,8 @@ if static
     ),
     'dependencies': [],
     'depends': packaged,
-    'args': ['--jobs=1'],
+    # A guest keeps about one CPU busy.
+    'args': ['--jobs=2'],
     'group': 'guests',
     'quick': '',
     'timeout': 7200,
