@@ -12,6 +12,13 @@ static struct run run_growth(const char *ruby, const char *way)
                     ARGS(FIXTURE("growth.rb"), test_format("%d", ROUNDS), way));
 }
 
+/* A short run has too few samples at the usual cost. */
+static struct run run_densely(const char *rounds, const char *way)
+{
+    return run_ruby("system", ARGS("--retained", "--allocation-cost=100%"),
+                    ARGS(FIXTURE("growth.rb"), rounds, way));
+}
+
 static void expect_buffers(const char *ruby)
 {
     struct run run = run_growth(ruby, "buffers");
@@ -66,16 +73,14 @@ MEASURED_TEST(resident, is_seen_by_its_faults_where_malloc_is_not_called)
 
 MEASURED_TEST(resident, has_one_large_block_however_many_small_ones_follow)
 {
-    struct run run = run_ruby("system", ARGS("--retained", "--allocation-cost=100%"),
-                              ARGS(FIXTURE("growth.rb"), "80", "mixed"));
+    struct run run = run_densely("80", "mixed");
     json_t *methods = run_table(run, "resident", "method", NO_OPTIONS);
     expect_near(table_total(methods, "Journal#keep_block") / 50e6 - 1, 0, 0.3);
 }
 
 MEASURED_TEST(resident, is_seen_in_a_process_that_works_in_rare_bursts)
 {
-    struct run run =
-        run_ruby("system", ARGS("--retained"), ARGS(FIXTURE("growth.rb"), "100", "bursts"));
+    struct run run = run_densely("100", "bursts");
     json_t *methods = run_table(run, "resident", "method", NO_OPTIONS);
     expect_over(table_total(methods, "GrowthFixture.leak") / (100 * 5000.0) - 1, -0.35);
 }
@@ -83,8 +88,7 @@ MEASURED_TEST(resident, is_seen_in_a_process_that_works_in_rare_bursts)
 /* Each of 15 Strings gives up 4 MB, and each Hash outgrows tables that add up to its last. */
 MEASURED_TEST(retained, leaves_out_buffers_that_were_replaced)
 {
-    struct run run =
-        run_ruby("system", ARGS("--retained"), ARGS(FIXTURE("growth.rb"), "150", "replaced"));
+    struct run run = run_densely("150", "replaced");
     json_t *methods = run_table(run, "retained", "method", NO_OPTIONS);
     expect_under(table_total(methods, "Journal#keep_shrunk"), 15 * 4e6 / 3);
     expect_near(table_total(methods, "Journal#keep_table") /
