@@ -91,6 +91,25 @@ uint64_t cli_parse_size(const struct argp_state *state, const char *option, cons
     return size;
 }
 
+static uint64_t require_nonzero(const struct argp_state *state, const char *option, uint64_t amount)
+{
+    if (amount == 0)
+        cli_usage_error(state, "%s must be more than zero", option);
+    return amount;
+}
+
+nanoseconds cli_parse_nonzero_duration(const struct argp_state *state, const char *option,
+                                       const char *text)
+{
+    return require_nonzero(state, option, cli_parse_duration(state, option, text));
+}
+
+uint64_t cli_parse_nonzero_size(const struct argp_state *state, const char *option,
+                                const char *text)
+{
+    return require_nonzero(state, option, cli_parse_size(state, option, text));
+}
+
 uint64_t cli_parse_integer(const struct argp_state *state, const char *option, const char *text,
                            uint64_t lowest, uint64_t highest)
 {

@@ -57,6 +57,10 @@ nanoseconds cli_parse_duration(const struct argp_state *state, const char *optio
 struct moment cli_parse_moment(const struct argp_state *state, const char *option,
                                const char *text);
 uint64_t cli_parse_size(const struct argp_state *state, const char *option, const char *text);
+nanoseconds cli_parse_nonzero_duration(const struct argp_state *state, const char *option,
+                                       const char *text);
+uint64_t cli_parse_nonzero_size(const struct argp_state *state, const char *option,
+                                const char *text);
 uint64_t cli_parse_integer(const struct argp_state *state, const char *option, const char *text,
                            uint64_t lowest, uint64_t highest);
 int cli_parse_pid(const struct argp_state *state, const char *text);

@@ -6,23 +6,15 @@ enum {
     OPTION_MAX_OUTPUT,
 };
 
-static uint64_t parse_limit(const struct argp_state *state, const char *option, const char *text)
-{
-    uint64_t size = cli_parse_size(state, option, text);
-    if (size == 0)
-        cli_usage_error(state, "%s must be more than zero", option);
-    return size;
-}
-
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     const struct cli_limits *limits = state->input;
     switch (key) {
     case OPTION_MAX_MEMORY:
-        *limits->max_memory = parse_limit(state, "--max-memory", value);
+        *limits->max_memory = cli_parse_nonzero_size(state, "--max-memory", value);
         return 0;
     case OPTION_MAX_OUTPUT:
-        *limits->max_output = parse_limit(state, "--max-output", value);
+        *limits->max_output = cli_parse_nonzero_size(state, "--max-output", value);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -84,8 +84,7 @@ static bool hold_writing_thread(pid_t pid)
     cr_assert_eq(ptrace(PTRACE_SEIZE, pid, NULL, NULL), 0);
     cr_assert_eq(ptrace(PTRACE_INTERRUPT, pid, NULL, NULL), 0);
     cr_assert_eq(waitpid(pid, NULL, __WALL), pid);
-    const char *call = test_file_read(test_format("/proc/%d/syscall", pid));
-    if (strtol(call, NULL, 10) == SYS_rt_sigtimedwait)
+    if (process_system_call(pid) == SYS_rt_sigtimedwait)
         return true;
     cr_assert_eq(ptrace(PTRACE_DETACH, pid, NULL, NULL), 0);
     return false;

@@ -108,8 +108,7 @@ TEST_ON(STRIPPED_RUBIES, owners, are_ranked_by_growth)
 /* Its first thread sleeps for nothing else. */
 static bool is_between_readings(const struct child *reader)
 {
-    const char *call = test_file_read(test_format("/proc/%d/syscall", reader->pid));
-    return strtol(call, NULL, 10) == SYS_clock_nanosleep;
+    return process_system_call(reader->pid) == SYS_clock_nanosleep;
 }
 
 struct change {

@@ -13,6 +13,11 @@ static const char *status_field(pid_t pid, const char *name)
     return field + strlen(name);
 }
 
+long process_system_call(pid_t pid)
+{
+    return strtol(test_file_read(test_format("/proc/%d/syscall", pid)), NULL, 10);
+}
+
 char process_state(pid_t pid)
 {
     return *status_field(pid, "\nState:\t");

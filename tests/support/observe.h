@@ -6,6 +6,8 @@
 /* The letter that `ps` shows: T is stopped by job control, and t by a tracer. */
 char process_state(pid_t pid);
 bool process_is_traced(pid_t pid);
+/* The number of the one that its first thread is in. Zero also means that it is running. */
+long process_system_call(pid_t pid);
 
 /* With `--retained`, the target stays seized, and has watchpoints that send it a signal. */
 #define TEST_IN_BOTH_MODES(suite, name)  \

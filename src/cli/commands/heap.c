@@ -90,9 +90,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
         arguments->owners = true;
         return 0;
     case OPTION_GROWTH:
-        request->growth = cli_parse_duration(state, "--growth", text);
-        if (!request->growth)
-            cli_usage_error(state, "--growth must be more than zero");
+        request->growth = cli_parse_nonzero_duration(state, "--growth", text);
         return 0;
     case OPTION_DUMP:
         arguments->dump_path = text;
@@ -101,9 +99,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
         request->dumps_strings = true;
         return 0;
     case OPTION_MAX_MEMORY:
-        arguments->max_memory = cli_parse_size(state, "--max-memory", text);
-        if (!arguments->max_memory)
-            cli_usage_error(state, "--max-memory must be more than zero");
+        arguments->max_memory = cli_parse_nonzero_size(state, "--max-memory", text);
         return 0;
     case ARGP_KEY_END:
         check(state, arguments);

@@ -127,9 +127,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
             (uint32_t)cli_parse_integer(state, "--rate", text, 1, HIGHEST_RATE);
         break;
     case 'd':
-        request->duration = cli_parse_duration(state, "--duration", text);
-        if (!request->duration)
-            cli_usage_error(state, "--duration must be more than zero");
+        request->duration = cli_parse_nonzero_duration(state, "--duration", text);
         break;
     case OPTION_MODE:
         arguments->sampling.options.mode = cli_parse_word(state, "--mode", text, modes);
