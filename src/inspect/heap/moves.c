@@ -22,13 +22,14 @@ static path_id *find_moves(const struct owner_tree *earlier, const struct owner_
     SCOPED_FREE uint64_t *objects = xcalloc(path_count, sizeof *objects);
     vec_each (owner, &earlier->owners)
         objects[owner->key.path] += owner->instances;
+    SCOPED_FREE bool *has_new_object = xcalloc(path_count, sizeof *has_new_object);
     vec_each (landmark, &later->landmarks)
-        objects[landmark->path] += find_same(earlier, landmark) ? 0 : 2;
+        has_new_object[landmark->path] |= !find_same(earlier, landmark);
 
     path_id *moved_to = xcalloc(path_count, sizeof *moved_to);
     vec_each (landmark, &earlier->landmarks) {
         const struct landmark *same = find_same(later, landmark);
-        if (same && objects[landmark->path] == 1)
+        if (same && objects[landmark->path] == 1 && !has_new_object[landmark->path])
             moved_to[landmark->path] = same->path;
     }
     return moved_to;

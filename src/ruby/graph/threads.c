@@ -87,10 +87,12 @@ static void scan_vm_stack(struct scan *scan, remote_addr ec)
         return;
     size_t size = EXTENT_OF(l->frame_iseq, l->frame_self, l->frame_ep + WORD);
     /* The outermost comes first, so that an object is named by the call that holds it longest. */
-    for (uint64_t i = (frames.end - frames.newest) / (uint64_t)l->frame_size;
-         i-- > 0 &&
-         scan_read(scan, frames.newest + i * (uint64_t)l->frame_size, frame.bytes, size);)
+    uint64_t stride = (uint64_t)l->frame_size;
+    for (uint64_t i = (frames.end - frames.newest) / stride; i-- > 0;) {
+        if (!scan_read(scan, frames.newest + i * stride, frame.bytes, size))
+            break;
         scan_frame(scan, frame.bytes);
+    }
     remote_addr top = scan_word(scan, frames.newest, l->frame_sp);
     if (top >= frames.bottom && top <= frames.newest)
         refer_span(scan, NO_LABEL, (struct ruby_span){frames.bottom, (top - frames.bottom) / WORD});

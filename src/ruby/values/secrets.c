@@ -49,16 +49,21 @@ static bool is_in_name(char byte)
     return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '%';
 }
 
-/* Gives where the name that ends at `end` starts if it is a secret's, or else NULL. */
-static const char *secret_name_before(const char *text, size_t end)
+static size_t name_start(const char *text, size_t end)
 {
-    char name[LONGEST_NAME + 1];
     size_t start = end;
     while (start > 0 && is_in_name(text[start - 1]) && end - start < LONGEST_NAME)
         start--;
+    return start;
+}
+
+static bool secret_name_ends_at(const char *text, size_t end)
+{
+    char name[LONGEST_NAME + 1];
+    size_t start = name_start(text, end);
     memcpy(name, text + start, end - start);
     name[end - start] = '\0';
-    return ruby_name_is_secret(name) ? text + start : NULL;
+    return ruby_name_is_secret(name);
 }
 
 /* `at` is the "=" or ":" that follows the name, which may be in brackets or escaped quotes. */
@@ -67,14 +72,14 @@ static bool follows_secret_name(const char *text, size_t at)
     size_t end = at;
     while (end > 0 && text[end - 1] && strchr("\\\"'] ", text[end - 1]) && at - end < 5)
         end--;
-    return secret_name_before(text, end) != NULL;
+    return secret_name_ends_at(text, end);
 }
 
 /* `at` is the space after a word of a command. */
 static bool follows_secret_option(const char *text, size_t at)
 {
-    const char *name = secret_name_before(text, at);
-    return name && *name == '-' && text[at + strspn(text + at, " ")] != '-';
+    return text[name_start(text, at)] == '-' && text[at + strspn(text + at, " ")] != '-' &&
+           secret_name_ends_at(text, at);
 }
 
 /* Of the word that starts an Authorization header's value, with its space. */
